@@ -1,0 +1,1 @@
+"""A fingerprint daemon for small Linux boards."""

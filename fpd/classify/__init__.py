@@ -1,0 +1,1 @@
+"""A ridge flow in, a verdict on its Henry class out."""

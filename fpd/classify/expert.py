@@ -1,0 +1,21 @@
+"""What every expert is: the evidence of one print in, a vote over the five classes out."""
+
+from pathlib import Path
+from typing import Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fpd.classify.evidence import Evidence
+
+Vote = NDArray[np.float64]  # (5,) probabilities in the order of CLASSES, under even priors
+
+SHIPPED_MODELS = Path(__file__).parent / "models"
+
+
+class Expert(Protocol):
+    def __init__(self, models: Path) -> None:
+        """Load the files that this expert's trainer wrote into the folder `models`."""
+
+    def vote(self, evidence: Evidence) -> Vote | None:
+        """None abstains."""

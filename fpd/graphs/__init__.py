@@ -1,0 +1,1 @@
+"""A ridge flow in, graphs of it and distances between them out."""

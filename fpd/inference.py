@@ -1,0 +1,27 @@
+"""An ONNX file in, a function that runs it out. The only module that imports onnxruntime."""
+
+import os
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+# The official wheel uploads telemetry unless this is set before its first import.
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+
+import onnxruntime
+
+
+class Network:
+    """A network with one output, run on the calling thread."""
+
+    def __init__(self, path: Path) -> None:
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads = 1  # more threads spin, and burn an idle board's CPU
+        options.inter_op_num_threads = 1
+        self._session = onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])
+
+    def __call__(self, **inputs: NDArray[Any]) -> NDArray[np.float32]:
+        output: NDArray[np.float32] = self._session.run(None, inputs)[0]
+        return output

@@ -1,0 +1,1 @@
+"""A ridge map in, a template out; templates in, scores out."""

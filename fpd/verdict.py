@@ -1,0 +1,79 @@
+"""The five Henry classes, and what the classifier can say about a frame."""
+
+from dataclasses import dataclass, field
+from enum import StrEnum
+
+
+class HenryClass(StrEnum):
+    """The classes of NIST Special Database 4. A left loop opens to the left of the image."""
+
+    ARCH = "A"
+    TENTED_ARCH = "T"
+    LEFT_LOOP = "L"
+    RIGHT_LOOP = "R"
+    WHORL = "W"
+
+
+CLASSES = tuple(HenryClass)  # the order of every probability vector
+
+
+class Status(StrEnum):
+    ACCEPTED = "accepted"  # one class
+    AMBIGUOUS = "ambiguous"  # several classes remain
+    REJECTED = "rejected"  # no usable print
+
+
+class Reason(StrEnum):
+    """Why a frame is of no use."""
+
+    NO_FINGER = "no_finger"
+    TOO_FAINT = "too_faint"
+    TOO_WET = "too_wet"
+    TOO_SMALL = "too_small"
+    MOVE_UP = "move_up"
+    MOVE_DOWN = "move_down"
+    MOVE_LEFT = "move_left"
+    MOVE_RIGHT = "move_right"
+    NOT_A_FINGERPRINT = "not_a_fingerprint"
+    SEVERAL_FINGERS = "several_fingers"
+    WRONG_RESOLUTION = "wrong_resolution"
+    TOO_FEW_MINUTIAE = "too_few_minutiae"
+
+    @property
+    def advice(self) -> str:
+        """What the person at the scanner should do about it."""
+        return _ADVICE[self]
+
+
+_ADVICE = {
+    Reason.NO_FINGER: "Place a finger on the scanner.",
+    Reason.TOO_FAINT: "Press harder. If no finger is on the scanner, wipe it.",
+    Reason.TOO_WET: "Dry the finger and press more lightly.",
+    Reason.TOO_SMALL: "Lay the finger flat, so that more of it touches.",
+    Reason.MOVE_UP: "Move the finger up.",
+    Reason.MOVE_DOWN: "Move the finger down.",
+    Reason.MOVE_LEFT: "Move the finger to the left.",
+    Reason.MOVE_RIGHT: "Move the finger to the right.",
+    Reason.NOT_A_FINGERPRINT: "No fingerprint ridges are visible. Use the pad of a clean finger.",
+    Reason.SEVERAL_FINGERS: "Use one finger at a time.",
+    Reason.WRONG_RESOLUTION: "The ridge spacing does not fit the stated resolution. Set the scanner's dpi.",
+    Reason.TOO_FEW_MINUTIAE: "Too little detail is visible. Lay the finger flat and press evenly.",
+}
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """`label` is the most probable class; `candidates` are the partitions to search, best first.
+
+    A rejected verdict has only a `reason`. The others have everything else.
+    """
+
+    status: Status
+    label: HenryClass | None = None
+    candidates: tuple[HenryClass, ...] = ()
+    probabilities: dict[HenryClass, float] = field(default_factory=dict)
+    reason: Reason | None = None
+
+    @classmethod
+    def rejected(cls, reason: Reason) -> "Verdict":
+        return cls(Status.REJECTED, reason=reason)

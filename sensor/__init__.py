@@ -1,0 +1,1 @@
+"""Frames from scanners, image files and synthetic fingers."""

@@ -1,0 +1,19 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=50)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def data():
+    """The folder of real prints, which cannot be part of the project."""
+    folder = Path(os.environ.get("FPD_TEST_DATA", Path(__file__).parents[2] / "shared" / "data"))
+    if not (folder / "live.csv").exists():
+        pytest.skip("needs the real prints; set FPD_TEST_DATA")
+    return folder

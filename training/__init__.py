@@ -1,0 +1,1 @@
+"""Labelled prints in, trained models and their measured accuracy out."""
