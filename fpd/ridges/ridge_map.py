@@ -1,0 +1,52 @@
+"""A frame in, a map of its ridges at 500 dpi out."""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from fpd.ridges.flow import CELL_PX, MAX_CELLS, Flow
+from fpd.ridges.gradients import measure_gradients
+from fpd.ridges.mask import find_patches
+from fpd.ridges.spectrum import WINDOW_PX, Spectrum, measure_spectrum
+from sensor.frame import DEFAULT_DPI, Frame
+
+
+@dataclass(frozen=True, eq=False)
+class RidgeMap:
+    """The largest print in a frame."""
+
+    image: NDArray[np.uint8]  # the whole frame at 500 dpi: (rows × CELL_PX, columns × CELL_PX), dark ridges
+    flow: Flow
+    contrast: NDArray[np.float32]  # (rows, columns) ridge gradient in grey levels a pixel
+    spectrum: Spectrum
+    other_patches: tuple[NDArray[np.bool_], ...]  # (rows, columns) masks of smaller areas of ridges
+
+    @property
+    def quality(self) -> float:
+        """From 0 to 1: the mean coherence over the print."""
+        return float(self.flow.coherence.sum() / max(self.flow.mask.sum(), 1))
+
+
+def _at_500_dpi(frame: Frame) -> NDArray[np.uint8]:
+    """Scaled, cut to the middle MAX_CELLS, and cut or padded at the bottom and right to whole cells."""
+    scale = DEFAULT_DPI / frame.dpi
+    limit = int(MAX_CELLS * CELL_PX / scale)
+    top, left = (max(0, side - limit) // 2 for side in frame.pixels.shape)
+    pixels: cv2.typing.MatLike = frame.pixels[top : top + limit, left : left + limit]
+    if scale != 1:
+        size = [max(1, round(side * scale)) for side in pixels.shape[::-1]]
+        pixels = cv2.resize(pixels, size, interpolation=cv2.INTER_AREA if scale < 0.7 else cv2.INTER_CUBIC)
+    padded = np.pad(pixels, [(0, max(0, WINDOW_PX - side)) for side in pixels.shape], mode="edge")
+    height, width = (side - side % CELL_PX for side in padded.shape)
+    return np.ascontiguousarray(padded[:height, :width], np.uint8)
+
+
+def map_ridges(frame: Frame) -> RidgeMap:
+    """Always gives a map; its mask is empty if the frame has no ridges."""
+    image = _at_500_dpi(frame)
+    gradients = measure_gradients(image)
+    mask, *others = find_patches(gradients) or [np.zeros(gradients.contrast.shape, bool)]
+    vectors = np.where(gradients.vectors == 0, np.float32(1e-3), gradients.vectors) * mask
+    return RidgeMap(image, Flow(vectors), gradients.contrast, measure_spectrum(image, mask), tuple(others))

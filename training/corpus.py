@@ -1,0 +1,143 @@
+"""A data folder in, its prints with their labels, folds and ridge flows out."""
+
+import csv
+import hashlib
+import re
+import zipfile
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+from rich.progress import track
+
+import fpd.ridges
+from fpd.ridges.flow import Flow
+from fpd.ridges.ridge_map import map_ridges
+from fpd.verdict import HenryClass
+from sensor.frame import DEFAULT_DPI
+from sensor.images import read_image
+from training.sample import Lesson, Sample
+
+FOLDS = 5
+NEVER_HELD_OUT = -1  # the fold of the papers' training half
+NIST_PRINTS = 4000
+PAPERS_LAST_TRAINING_FINGER = 1000
+
+
+class _Entry(NamedTuple):
+    file: Path
+    dpi: float
+    source: str
+    finger: str
+    labels: tuple[HenryClass, ...]
+    fold: int
+
+
+@dataclass(frozen=True)
+class Corpus:
+    """Live prints have the fold of their scanner, so holding a fold out holds whole scanners out."""
+
+    rolled: list[Sample]
+    live: list[Sample]
+    live_test: list[Sample]
+
+    @property
+    def folds(self) -> list[int]:
+        return sorted({sample.fold for sample in self.rolled} - {NEVER_HELD_OUT})
+
+    def lesson(self, without_fold: int | None, seed: int = 0) -> Lesson:
+        rolled, live = (
+            [s for s in samples if s.fold != without_fold] for samples in (self.rolled, self.live)
+        )
+        return Lesson(rolled, live, seed)
+
+    def held_out(self, fold: int) -> list[Sample]:
+        """The prints of a fold that published figures are measured on."""
+        return [sample for sample in self.rolled if sample.fold == fold and sample.source == "full"]
+
+
+def _rows(table: Path) -> list[dict[str, str]]:
+    with table.open(encoding="utf-8-sig", newline="") as lines:
+        return list(csv.DictReader(lines))
+
+
+def _listed_rolled(table: Path) -> Iterator[_Entry]:
+    for row in _rows(table):
+        labels = tuple(HenryClass(label) for label in (row["label"], row["second_label"]) if label)
+        yield _Entry(
+            table.parent / row["file"],
+            float(row["dpi"]),
+            row["form"],
+            row["finger"],
+            labels,
+            int(row["fold"]),
+        )
+
+
+def nist_labels(note: Path) -> tuple[HenryClass, ...]:
+    """`Class: T` is the label, and `History: f0001_01.pct TL a0001.pct` adds the cross-referenced one."""
+    text = note.read_text(encoding="latin-1")
+    first = re.search(r"^\s*Class:\s*([ATLRW])\b", text, re.MULTILINE | re.IGNORECASE)
+    if not first:
+        raise ValueError(f"{note}: no 'Class:' line with one of A, T, L, R, W")
+    history = re.search(r"^\s*History:\s*\S+\s+([ATLRW]+)\b", text, re.MULTILINE | re.IGNORECASE)
+    letters = first[1] + (history[1] if history else "")
+    return tuple(HenryClass(letter) for letter in dict.fromkeys(letters.upper()))
+
+
+def _nist_rolled(data: Path) -> Iterator[_Entry]:
+    images = sorted(data.glob("**/figs_*/[fs][0-9][0-9][0-9][0-9]_*.png"))
+    for image in images:
+        finger = int(image.name[1:5])
+        if len(images) == NIST_PRINTS:
+            fold = NEVER_HELD_OUT if finger <= PAPERS_LAST_TRAINING_FINGER else 0
+        else:
+            fold = finger % FOLDS
+        yield _Entry(image, DEFAULT_DPI, "full", str(finger), nist_labels(image.with_suffix(".txt")), fold)
+
+
+def _listed_live(table: Path, split: str) -> Iterator[_Entry]:
+    rows = [row for row in _rows(table) if row["split"] == split] if table.exists() else []
+    # Scanners that saw the same finger are held out together.
+    first_scanner = {row["finger"]: row["set"] for row in reversed(rows)}
+    group = {row["set"]: row["set"] for row in rows}
+    group |= {
+        row["set"]: first_scanner[row["finger"]] for row in rows if first_scanner[row["finger"]] != row["set"]
+    }
+    groups = sorted(
+        set(group.values()), key=lambda name: (-sum(group[row["set"]] == name for row in rows), name)
+    )
+    for row in rows:
+        turn, place = divmod(groups.index(group[row["set"]]), FOLDS)
+        fold = FOLDS - 1 - place if turn % 2 else place  # back and forth, so the folds come out even
+        yield _Entry(table.parent / row["file"], float(row["dpi"]), row["set"], row["finger"], (), fold)
+
+
+def _with_flows(entries: list[_Entry], cache: Path) -> list[Sample]:
+    """Flows are cached under a digest of the files and of the code that makes them."""
+    digest = hashlib.sha256(
+        repr([(e.file.resolve(), e.file.stat().st_size, e.dpi) for e in entries]).encode()
+    )
+    for name in ("gradients.py", "mask.py", "ridge_map.py"):
+        digest.update((Path(fpd.ridges.__file__).parent / name).read_bytes())
+    archive = cache / f"flows-{digest.hexdigest()[:16]}.zip"
+    if not archive.exists():
+        cache.mkdir(parents=True, exist_ok=True)
+        with zipfile.ZipFile(partial := archive.with_suffix(".partial"), "w") as flows:
+            for number, entry in enumerate(track(entries, "Mapping ridges")):
+                flows.writestr(str(number), map_ridges(read_image(entry.file, entry.dpi)).flow.to_bytes())
+        partial.replace(archive)
+    with zipfile.ZipFile(archive) as flows:
+        return [
+            Sample(*entry, Flow.from_bytes(flows.read(str(number)))) for number, entry in enumerate(entries)
+        ]
+
+
+def load_corpus(data: Path, cache: Path) -> Corpus:
+    """`data` holds `sd4.csv` or NIST's own `figs_*` folders, and may hold `live.csv`."""
+    rolled = list(_listed_rolled(data / "sd4.csv") if (data / "sd4.csv").exists() else _nist_rolled(data))
+    if not rolled:
+        raise ValueError(f"{data}: found neither sd4.csv nor NIST's figs_*/f0001_01.png")
+    live, live_test = (list(_listed_live(data / "live.csv", split)) for split in ("train", "test"))
+    return Corpus(*(_with_flows(entries, cache) for entries in (rolled, live, live_test)))

@@ -1,0 +1,39 @@
+"""One print as a trainer sees it, and what a trainer is."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fpd.ridges.flow import Flow
+from fpd.verdict import CLASSES, HenryClass
+
+
+@dataclass(frozen=True, eq=False)
+class Sample:
+    file: Path
+    dpi: float
+    source: str  # the form of a rolled print (full, small, thinned), or the scanner of a live one
+    finger: str
+    labels: tuple[HenryClass, ...]  # two for a cross-referenced print, none for a live one
+    fold: int
+    flow: Flow
+
+    @property
+    def target(self) -> NDArray[np.float32]:
+        """Soft target over CLASSES: a cross-referenced print is half of each class."""
+        return np.array([label in self.labels for label in CLASSES], np.float32) / len(self.labels)
+
+
+@dataclass(frozen=True)
+class Lesson:
+    """All that a trainer may learn from."""
+
+    rolled: Sequence[Sample]
+    live: Sequence[Sample]
+    seed: int
+
+
+Trainer = Callable[[Lesson, Path], None]  # writes one expert's model files into the folder
