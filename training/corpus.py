@@ -119,7 +119,7 @@ def _with_flows(entries: list[_Entry], cache: Path) -> list[Sample]:
     digest = hashlib.sha256(
         repr([(e.file.resolve(), e.file.stat().st_size, e.dpi) for e in entries]).encode()
     )
-    for name in ("gradients.py", "mask.py", "ridge_map.py"):
+    for name in ("filter_bank.py", "mask.py", "ridge_map.py"):
         digest.update((Path(fpd.ridges.__file__).parent / name).read_bytes())
     archive = cache / f"flows-{digest.hexdigest()[:16]}.zip"
     if not archive.exists():

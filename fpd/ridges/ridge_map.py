@@ -6,8 +6,8 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from fpd.ridges.filter_bank import filter_ridges
 from fpd.ridges.flow import CELL_PX, MAX_CELLS, Flow
-from fpd.ridges.gradients import measure_gradients
 from fpd.ridges.mask import find_patches
 from fpd.ridges.spectrum import WINDOW_PX, Spectrum, measure_spectrum
 from sensor.frame import DEFAULT_DPI, Frame
@@ -19,14 +19,15 @@ class RidgeMap:
 
     image: NDArray[np.uint8]  # the whole frame at 500 dpi: (rows × CELL_PX, columns × CELL_PX), dark ridges
     flow: Flow
-    contrast: NDArray[np.float32]  # (rows, columns) ridge gradient in grey levels a pixel
+    contrast: NDArray[np.float32]  # (rows, columns) mean swing of the ridges in grey levels
+    clarity: NDArray[np.float32]  # (rows, columns) 0 for noise, near 1 for parallel ridges
     spectrum: Spectrum
     other_patches: tuple[NDArray[np.bool_], ...]  # (rows, columns) masks of smaller areas of ridges
 
     @property
     def quality(self) -> float:
-        """From 0 to 1: the mean coherence over the print."""
-        return float(self.flow.coherence.sum() / max(self.flow.mask.sum(), 1))
+        """From 0 to 1: the mean clarity over the print."""
+        return float(self.clarity[self.flow.mask].sum() / max(self.flow.mask.sum(), 1))
 
 
 def _at_500_dpi(frame: Frame) -> NDArray[np.uint8]:
@@ -46,7 +47,14 @@ def _at_500_dpi(frame: Frame) -> NDArray[np.uint8]:
 def map_ridges(frame: Frame) -> RidgeMap:
     """Always gives a map; its mask is empty if the frame has no ridges."""
     image = _at_500_dpi(frame)
-    gradients = measure_gradients(image)
-    mask, *others = find_patches(gradients) or [np.zeros(gradients.contrast.shape, bool)]
-    vectors = np.where(gradients.vectors == 0, np.float32(1e-3), gradients.vectors) * mask
-    return RidgeMap(image, Flow(vectors), gradients.contrast, measure_spectrum(image, mask), tuple(others))
+    response = filter_ridges(image)
+    mask, *others = find_patches(response) or [np.zeros(response.contrast.shape, bool)]
+    vectors = np.where(response.vectors == 0, np.float32(1e-3), response.vectors) * mask
+    return RidgeMap(
+        image,
+        Flow(vectors),
+        response.contrast,
+        response.clarity,
+        measure_spectrum(image, mask),
+        tuple(others),
+    )
