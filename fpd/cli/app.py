@@ -5,6 +5,9 @@ Command modules import OpenCV and onnxruntime inside their functions, so that he
 
 import typer
 
+from fpd.cli.output import complain
+from fpd.results import FpdError
+
 app = typer.Typer(
     help="Classify, enrol and identify fingerprints.",
     no_args_is_help=True,
@@ -13,4 +16,11 @@ app = typer.Typer(
 
 
 def main() -> None:
-    app()
+    try:
+        app()
+    except FpdError as error:
+        complain(str(error))
+        raise SystemExit(1) from None
+    except OSError as error:
+        complain(f"{error.filename}: {error.strerror}" if error.filename else str(error))
+        raise SystemExit(1) from None

@@ -1,0 +1,255 @@
+"""What the registry answers and how it fails, in the same types for the daemon, its clients and the CLI."""
+
+import re
+import unicodedata
+from enum import StrEnum
+from typing import ClassVar
+
+from msgspec import Struct
+
+from fpd.verdict import HenryClass, Reason
+
+MAX_PERSON_CHARS = 128
+MAX_IMPRESSIONS = 16  # of one finger; as many as an ISO 19794-2 record can number
+
+
+class FpdError(Exception):
+    """A failure whose message is written for the person at the device. `code` names it in the protocol."""
+
+    code: ClassVar[str] = "error"
+
+
+class BadRequest(FpdError):
+    code = "bad_request"
+
+
+class BadImage(FpdError):
+    code = "bad_image"
+
+
+class BadRecord(FpdError):
+    code = "bad_record"
+
+
+class NotEnrolled(FpdError):
+    code = "not_enrolled"
+
+
+class GalleryError(FpdError):
+    """The gallery's file cannot be used: missing, not ours, too new, or closed to this user."""
+
+    code = "gallery"
+
+
+class GalleryDamaged(GalleryError):
+    code = "gallery_damaged"
+
+
+class GalleryBusy(GalleryError):
+    code = "gallery_busy"
+
+
+class WrongKey(GalleryError):
+    code = "wrong_key"
+
+
+class DiskFull(GalleryError):
+    code = "disk_full"
+
+
+def person_id(text: str) -> str:
+    """Any text names a person, exactly as given but for the two ways that Unicode has to write an accent."""
+    if not text.strip():
+        raise BadRequest("A person's id cannot be empty.")
+    if len(text) > MAX_PERSON_CHARS:
+        raise BadRequest(f"A person's id has at most {MAX_PERSON_CHARS} characters, not {len(text)}.")
+    if re.search("[\ud800-\udfff]", text):
+        raise BadRequest("A person's id must be valid UTF-8.")
+    return unicodedata.normalize("NFC", text)
+
+
+class Finger(StrEnum):
+    """In the order of ISO 19794-2's finger positions, 1 to 10."""
+
+    RIGHT_THUMB = "right-thumb"
+    RIGHT_INDEX = "right-index"
+    RIGHT_MIDDLE = "right-middle"
+    RIGHT_RING = "right-ring"
+    RIGHT_LITTLE = "right-little"
+    LEFT_THUMB = "left-thumb"
+    LEFT_INDEX = "left-index"
+    LEFT_MIDDLE = "left-middle"
+    LEFT_RING = "left-ring"
+    LEFT_LITTLE = "left-little"
+
+    @classmethod
+    def _missing_(cls, value: object) -> "Finger | None":
+        """`Right Index` and `RIGHT_INDEX` are the right index too."""
+        return cls.__members__.get(re.sub(r"[-\s]+", "_", str(value).strip().upper()))
+
+    @property
+    def position(self) -> int:
+        return list(Finger).index(self) + 1
+
+
+DEFAULT_FINGER = Finger.RIGHT_INDEX
+
+
+class Outcome(StrEnum):
+    MATCH = "match"  # the only one that may open a door
+    NO_MATCH = "no_match"
+    RETRY = "retry"  # no usable print; `reason` says why
+    SUSPENDED = "suspended"  # the print is that of a suspended person
+
+
+class EnrolmentStatus(StrEnum):
+    ENROLLED = "enrolled"
+    DUPLICATE = "duplicate"
+    REJECTED = "rejected"
+
+
+class Refusal(StrEnum):
+    """Why an enrolment is refused, besides the reasons for which a frame is."""
+
+    ALREADY_ENROLLED = "already_enrolled"
+    DIFFERENT_FINGERS = "different_fingers"
+    DUPLICATE = "duplicate"
+
+    @property
+    def advice(self) -> str:
+        return {
+            Refusal.ALREADY_ENROLLED: "This person's finger is enrolled. Use --replace to enrol it anew.",
+            Refusal.DIFFERENT_FINGERS: "The impressions do not match each other. Use one finger for all.",
+            Refusal.DUPLICATE: "This print is enrolled as another person or finger.",
+        }[self]
+
+
+def advice_for(reason: str) -> str:
+    """What to do about a `Reason` or a `Refusal`."""
+    return (Refusal(reason) if reason in list(Refusal) else Reason(reason)).advice
+
+
+class Candidate(Struct, frozen=True):
+    """An enrolled finger, with the score of its best impression."""
+
+    person: str | None  # None only in a stored event, once the person is deleted
+    finger: Finger
+    score: float
+
+
+class Identification(Struct, frozen=True, kw_only=True):
+    """`person` and `finger` are set for `match` and `suspended`; `searched` and `total` count templates."""
+
+    status: Outcome
+    person: str | None = None
+    finger: Finger | None = None
+    score: float | None = None
+    threshold: float | None = None
+    partitions: tuple[HenryClass, ...] = ()
+    searched: int = 0
+    total: int = 0
+    ranking: tuple[Candidate, ...] = ()
+    reason: Reason | None = None
+
+
+class Verification(Struct, frozen=True, kw_only=True):
+    """`person` is the one claimed, whatever the status; `finger` is theirs that matched."""
+
+    status: Outcome
+    person: str
+    finger: Finger | None = None
+    score: float | None = None
+    threshold: float | None = None
+    reason: Reason | None = None
+
+
+class Skipped(Struct, frozen=True):
+    """An impression too poor to keep. The first one given is number 0."""
+
+    impression: int
+    reason: Reason
+
+
+class Enrolment(Struct, frozen=True, kw_only=True):
+    """`reason` is the value of a `Reason` or a `Refusal`; `impressions` counts the templates stored."""
+
+    status: EnrolmentStatus
+    person: str
+    finger: Finger
+    partitions: tuple[HenryClass, ...] = ()
+    duplicates: tuple[Candidate, ...] = ()
+    reason: str | None = None
+    impressions: int = 0
+    skipped: tuple[Skipped, ...] = ()
+
+
+class Deletion(Struct, frozen=True, kw_only=True):
+    """`erased` is false while another program's read of the gallery keeps the old pages on disk."""
+
+    person: str
+    fingers: tuple[Finger, ...]
+    templates: int
+    erased: bool = True
+
+
+class Suspension(Struct, frozen=True, kw_only=True):
+    person: str
+    suspended: bool
+
+
+class EnrolledFinger(Struct, frozen=True, kw_only=True):
+    finger: Finger
+    impressions: int
+    partitions: tuple[HenryClass, ...]
+    enrolled_at: float  # seconds since 1970
+
+
+class Person(Struct, frozen=True, kw_only=True):
+    """`opaque_id` stands for the person in the audit log."""
+
+    person: str
+    opaque_id: str
+    suspended: bool
+    fingers: tuple[EnrolledFinger, ...]
+
+
+class Record(Struct, frozen=True):
+    """An ISO 19794-2 or ANSI 378 minutiae record. `finger`, if set, overrides the position in `data`."""
+
+    data: bytes
+    finger: Finger | None = None
+
+
+class Action(StrEnum):
+    ENROL = "enrol"
+    REPLACE = "replace"
+    DELETE = "delete"
+    SUSPEND = "suspend"
+    REINSTATE = "reinstate"
+    IMPORT = "import"
+    EXPORT = "export"
+    BACKUP = "backup"
+    RESTORE = "restore"
+    CHANGE_KEY = "change_key"
+
+
+class AuditEntry(Struct, frozen=True, kw_only=True):
+    """`person` is looked up when the log is read, and is None once they are deleted."""
+
+    number: int
+    time: float  # seconds since 1970
+    actor: str
+    action: Action
+    opaque_id: str | None = None
+    person: str | None = None
+    finger: Finger | None = None
+
+
+class Census(Struct, frozen=True, kw_only=True):
+    """A template filed under several classes counts in each of their `partitions`."""
+
+    people: int
+    fingers: int
+    templates: int
+    partitions: dict[HenryClass, int]
+    encrypted: bool
