@@ -1,0 +1,124 @@
+"""What is kept of one impression of a finger, and its stored form."""
+
+import struct
+import zlib
+from dataclasses import dataclass, field
+from enum import IntEnum
+
+import numpy as np
+from numpy.typing import NDArray
+
+MAX_SIDE_PX = 2048  # 10 cm, more than any finger
+MAX_MINUTIAE = 255  # as in the standard records
+MAX_TEMPLATE_BYTES = 64 * 1024  # above the largest that the two limits above allow
+TEXTURE_CELL_PX = 16
+PERIOD_STEPS_PER_PX = 12
+
+# Sums of the minutiae's qualities, each from 0 to 1. Below the first a search can't reach a threshold.
+SEARCHABLE_DETAIL = 4.0
+ENROLLABLE_DETAIL = 7.0
+
+MINUTIA = np.dtype([("x", "<u2"), ("y", "<u2"), ("angle", "u1"), ("kind", "u1"), ("quality", "u1")])
+
+_MAGIC = b"FPT"
+_VERSION = 1
+_HEADER = struct.Struct("<3sBHHB?")  # magic, version, width, height, minutiae, whether a texture follows
+
+
+class Kind(IntEnum):
+    """Numbered as in the standard records."""
+
+    OTHER = 0
+    ENDING = 1
+    BIFURCATION = 2
+
+
+def texture_shape(width: int, height: int) -> tuple[int, int, int]:
+    return 3, -(-height // TEXTURE_CELL_PX), -(-width // TEXTURE_CELL_PX)
+
+
+@dataclass(frozen=True, eq=False)
+class Template:
+    """Lengths are in pixels at 500 dpi, and angles go from the x axis (right) towards the y axis (down).
+
+    `minutiae` is (n,) MINUTIA. `angle` is in 256ths of a turn and points to the side that has one ridge
+    more. `quality`, from 0 to 255, is the chance that another impression shows the minutia too.
+
+    `texture` is (3, rows, columns) uint8, for cells of TEXTURE_CELL_PX: the ridges' orientation in 256ths
+    of a half turn, their period in PERIOD_STEPS_PER_PX, and their clarity, which is 0 outside the print.
+    A template from a standard record has none.
+    """
+
+    width: int
+    height: int
+    minutiae: NDArray[np.void] = field(repr=False)
+    texture: NDArray[np.uint8] | None = field(default=None, repr=False)
+
+    def __post_init__(self) -> None:
+        if not (0 < self.width <= MAX_SIDE_PX and 0 < self.height <= MAX_SIDE_PX):
+            raise ValueError(f"a print of {self.width} by {self.height} pixels; the limit is {MAX_SIDE_PX}")
+        if self.minutiae.dtype != MINUTIA or len(self.minutiae) > MAX_MINUTIAE:
+            raise ValueError(f"expected at most {MAX_MINUTIAE} minutiae of the type MINUTIA")
+        if (self.minutiae["x"] >= self.width).any() or (self.minutiae["y"] >= self.height).any():
+            raise ValueError("a minutia lies outside the image")
+        if (self.minutiae["kind"] > Kind.BIFURCATION).any():
+            raise ValueError("a minutia is of an unknown kind")
+        shape = texture_shape(self.width, self.height)
+        if self.texture is not None and (self.texture.shape, self.texture.dtype) != (shape, np.uint8):
+            raise ValueError("the texture does not fit the image")
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Template) and self.to_bytes() == other.to_bytes()
+
+    def __hash__(self) -> int:
+        return hash(self.minutiae.tobytes())
+
+    @property
+    def detail(self) -> float:
+        """How many of the minutiae another impression of the same skin can be expected to show."""
+        return float(self.minutiae["quality"].sum()) / 255
+
+    @property
+    def quality(self) -> float:
+        """From 0 to 1: the mean quality of the minutiae."""
+        return self.detail / max(len(self.minutiae), 1)
+
+    @property
+    def is_searchable(self) -> bool:
+        return self.detail >= SEARCHABLE_DETAIL
+
+    @property
+    def is_enrollable(self) -> bool:
+        return self.detail >= ENROLLABLE_DETAIL
+
+    def to_bytes(self) -> bytes:
+        """The header, then the minutiae and the texture, deflated."""
+        texture = b"" if self.texture is None else self.texture.tobytes()
+        header = _HEADER.pack(_MAGIC, _VERSION, self.width, self.height, len(self.minutiae), bool(texture))
+        return header + zlib.compress(self.minutiae.tobytes() + texture, 1)
+
+    @classmethod
+    def from_bytes(cls, data: bytes) -> "Template":
+        """Raises ValueError unless `data` is one whole template."""
+        try:
+            return cls._parse(data)
+        except (struct.error, zlib.error, ValueError) as error:
+            raise ValueError(f"unreadable template: {error}") from error
+
+    @classmethod
+    def _parse(cls, data: bytes) -> "Template":
+        magic, version, width, height, count, textured = _HEADER.unpack_from(data)
+        if magic != _MAGIC:
+            raise ValueError("it does not start as a template does")
+        if version != _VERSION:
+            raise ValueError(f"its format is {version}, and this release reads {_VERSION}; upgrade fpd")
+        if len(data) > MAX_TEMPLATE_BYTES:
+            raise ValueError(f"it is longer than {MAX_TEMPLATE_BYTES} bytes")
+        shape = texture_shape(width, height)
+        start = count * MINUTIA.itemsize
+        inflater = zlib.decompressobj()
+        body = inflater.decompress(data[_HEADER.size :], MAX_TEMPLATE_BYTES)
+        if not inflater.eof or inflater.unused_data or len(body) != start + textured * np.prod(shape):
+            raise ValueError("its length does not agree with its header")
+        texture = np.frombuffer(body[start:], np.uint8).reshape(shape) if textured else None
+        return cls(width, height, np.frombuffer(body, MINUTIA, count), texture)
