@@ -15,6 +15,7 @@ class HenryClass(StrEnum):
 
 
 CLASSES = tuple(HenryClass)  # the order of every probability vector
+NATURAL_SHARES = (0.037, 0.029, 0.323, 0.313, 0.298)  # of people's fingers, in that order
 
 
 class Status(StrEnum):

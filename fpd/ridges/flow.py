@@ -61,6 +61,21 @@ class Flow:
     def singular_points(self) -> tuple[SingularPoint, ...]:
         return find_singular_points(self.smoothed, self.mask)
 
+    @cached_property
+    def centre(self) -> tuple[float, float]:
+        """(x, y) of the mask's centre of mass in cells; (0, 0) if it is empty."""
+        moments = cv2.moments(self.mask.view(np.uint8))
+        area = max(moments["m00"], 1)
+        return moments["m10"] / area, moments["m01"] / area
+
+    def mirrored(self) -> "Flow":
+        """Left for right."""
+        return Flow(np.ascontiguousarray(self.vectors[:, ::-1].conj()))
+
+    def turned(self, quarters: int) -> "Flow":
+        """Anticlockwise, as seen on a screen."""
+        return Flow(np.ascontiguousarray(np.rot90(self.vectors, quarters) * (-1 if quarters % 2 else 1)))
+
     def to_bytes(self) -> bytes:
         """The stored form: rows and columns, then deflated pairs of signed bytes."""
         pairs = np.rint(np.ascontiguousarray(self.vectors).view(np.float32) * _LEVELS).astype(np.int8)

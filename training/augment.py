@@ -1,0 +1,107 @@
+"""One print's flow in, another impression that the same finger could have given out."""
+
+from dataclasses import replace
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from fpd.ridges.flow import Flow
+from fpd.verdict import HenryClass
+from training.sample import Sample
+
+_MIRRORED = {HenryClass.LEFT_LOOP: HenryClass.RIGHT_LOOP, HenryClass.RIGHT_LOOP: HenryClass.LEFT_LOOP}
+SIDE_CELLS = 64
+
+
+def mirrored(sample: Sample) -> Sample:
+    """The other hand's finger. Only the flow and the labels change, not the file."""
+    labels = tuple(_MIRRORED.get(label, label) for label in sample.labels)
+    return replace(sample, flow=sample.flow.mirrored(), labels=labels)
+
+
+def _waves(rng: np.random.Generator, knots: int, shape: tuple[int, ...]) -> NDArray[np.float32]:
+    """Smooth noise of about unit size, with `knots` bumps across."""
+    coarse = rng.standard_normal((knots, knots), np.float32)
+    return np.asarray(cv2.resize(coarse, shape[::-1], interpolation=cv2.INTER_CUBIC), np.float32)
+
+
+def moved(
+    flow: Flow, rng: np.random.Generator, turn: float, scale: float = 1.0, bend_cells: float = 0.6
+) -> Flow:
+    """Turned by `turn` radians about its centre, scaled, and bent as skin bends; SIDE_CELLS a side."""
+    shape = SIDE_CELLS, SIDE_CELLS
+    v, u = np.indices(shape, np.float32) - np.float32(SIDE_CELLS - 1) / 2
+    stretch = float(np.exp(rng.normal(0, 0.06 * bend_cells)))
+    cos, sin = float(np.cos(turn)) / scale, float(np.sin(turn)) / scale
+    centre_x, centre_y = flow.centre
+    x = (cos * u + sin * v) * stretch + centre_x + bend_cells * _waves(rng, 4, shape)
+    y = (cos * v - sin * u) / stretch + centre_y + bend_cells * _waves(rng, 4, shape)
+    pairs = np.ascontiguousarray(flow.vectors)[..., None].view(np.float32)
+    source = cv2.remap(pairs, x, y, cv2.INTER_LINEAR).view(np.complex64)[..., 0]
+    inside = cv2.remap(flow.mask.view(np.uint8), x, y, cv2.INTER_NEAREST)
+    # A direction is carried by the inverse of the map's Jacobian.
+    (xv, xu), (yv, yu) = np.gradient(x), np.gradient(y)
+    half = np.angle(source) / 2
+    along_x, along_y = np.cos(half), np.sin(half)
+    carried = (yv * along_x - xv * along_y) + 1j * (xu * along_y - yu * along_x)
+    return Flow((carried / carried.conj() * np.abs(source) * inside).astype(np.complex64))
+
+
+def pattern_centre(flow: Flow) -> tuple[float, float]:
+    """(x, y) in cells of where the ridges bend most, which is where people centre a finger."""
+    pairs = flow.smoothed[..., None].view(np.float32)
+    straight = np.abs(cv2.blur(pairs, (9, 9)).view(np.complex64)[..., 0])
+    inside = cv2.blur(flow.mask.astype(np.float32), (9, 9))
+    bend = (inside - straight) * inside**2 * cv2.blur(flow.coherence, (13, 13)) ** 2
+    y, x = np.unravel_index(bend.argmax(), bend.shape)
+    return float(x), float(y)
+
+
+def flattened(flow: Flow, rng: np.random.Generator, size: float = 1.0) -> Flow:
+    """As a flat scanner sees it: an oval of skin within a window, often with no delta in view.
+
+    At `size` 1 the window is that of a common scanner; at 0.6 it is about 192 px a side.
+    """
+    v, u = np.indices(flow.mask.shape, np.float32)
+    x, y = pattern_centre(flow)
+    u, v = u - x - rng.normal(0, 4), v - y - rng.normal(0, 6.5)
+    half_width, half_height = rng.uniform(13, 21), rng.uniform(19, 30)
+    oval = (u / half_width) ** 2 + (v / half_height) ** 2 < 1 + 0.12 * _waves(rng, 8, u.shape)
+    window = (np.abs(u - rng.normal(0, 2)) < size * rng.uniform(16, 24)) & (
+        np.abs(v - rng.normal(0, 3)) < size * rng.uniform(18, 28)
+    )
+    kept = flow.vectors * (oval & window)
+    return Flow(kept) if np.count_nonzero(kept) > 100 else flow
+
+
+def worn(flow: Flow, rng: np.random.Generator) -> Flow:
+    """With the blotches of dry or wet skin, a crease at times, and another scanner's clarity."""
+    shape = flow.mask.shape
+    damage = np.clip(_waves(rng, 9, shape) - rng.uniform(0.8, 3.0), 0, 1)
+    noise = 0.3 * (_waves(rng, 24, shape) + 1j * _waves(rng, 24, shape))
+    vectors = flow.vectors * (1 - damage) + noise * (damage + rng.uniform(0, 0.12))
+    if rng.random() < 0.2:
+        v, u = np.indices(shape, np.float32)
+        slope = rng.normal(0, 0.35)
+        crease = np.abs(v - rng.uniform(0.2, 0.9) * shape[0] - slope * (u - shape[1] / 2)) < rng.uniform(
+            0.4, 1.3
+        )
+        vectors = np.where(crease, 0.4 * vectors + 0.35 * complex(np.exp(2j * np.arctan(slope))), vectors)
+    length = np.abs(vectors) + 1e-6
+    clarity = np.minimum(length, 0.95) ** float(np.exp(rng.normal(0, 0.25)))
+    return Flow((vectors / length * clarity * flow.mask).astype(np.complex64))
+
+
+def varied(
+    sample: Sample, rng: np.random.Generator, flat_share: float = 0.4, turn_degrees: float = 12
+) -> Sample:
+    """A random mix of all the above. `turn_degrees` is a standard deviation."""
+    if rng.random() < 0.5:
+        sample = mirrored(sample)
+    flow = moved(
+        sample.flow, rng, float(np.radians(rng.normal(0, turn_degrees))), float(np.exp(rng.normal(0, 0.08)))
+    )
+    if rng.random() < flat_share:
+        flow = flattened(flow, rng)
+    return replace(sample, flow=worn(flow, rng))

@@ -1,0 +1,35 @@
+"""Gradients in, orthogonalised weight updates out: the Muon optimiser (Jordan and others, 2024).
+
+It needs far fewer steps than Adam, which decides the accuracy that a few CPU minutes can buy.
+PyTorch's own takes no convolution kernels and works in bfloat16, which most CPUs only emulate.
+"""
+
+from collections.abc import Iterable
+
+import torch
+
+MOMENTUM = 0.9
+NEWTON_SCHULZ = 3.4445, -4.7750, 2.0315  # five rounds push every singular value close to 1
+
+
+def _orthogonal(matrix: torch.Tensor) -> torch.Tensor:
+    a, b, c = NEWTON_SCHULZ
+    x = matrix / (matrix.square().sum().sqrt() + 1e-7)
+    for _ in range(5):
+        gram = x @ x.T
+        x = a * x + (b * gram + c * gram @ gram) @ x
+    return x
+
+
+class Muon:
+    def __init__(self, weights: Iterable[torch.Tensor], decay: float) -> None:
+        self._velocities = [(weight, torch.zeros_like(weight)) for weight in weights]
+        self._decay = decay
+
+    def step(self, rate: float) -> None:
+        with torch.no_grad():
+            for weight, velocity in self._velocities:
+                assert weight.grad is not None
+                ahead = weight.grad + MOMENTUM * velocity.mul_(MOMENTUM).add_(weight.grad)
+                update = _orthogonal(ahead.reshape(len(weight), -1)).reshape(weight.shape)
+                weight.mul_(1 - rate * self._decay).sub_(update, alpha=rate)
