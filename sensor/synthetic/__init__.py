@@ -1,0 +1,1 @@
+"""Seeded fingerprints of nobody, for the demo, the tests and training."""

@@ -1,0 +1,49 @@
+"""A cast of synthetic fingers in, their touches out, one after another for ever."""
+
+import re
+import time
+from itertools import cycle
+
+from sensor.scanner import Lifted, ScannerMisconfigured, ScannerSettings, Touch
+from sensor.synthetic.prints import draw_blank, draw_print
+
+# Each finger stays long enough for an enrolment.
+DEFAULT_CAST = ",".join([finger for finger in ("L1", "W2", "R3", "A4", "T5") for _ in range(6)] + ["blank"])
+DEFAULT_INTERVAL_S = 1.0
+_FINGER = r"(?:[ATLRW]\d+|BLANK)"
+_ADDRESS = re.compile(rf"(?P<cast>{_FINGER}(?:,{_FINGER})*)?(?:@(?P<interval>\d*\.?\d+))?")
+
+
+class SyntheticScanner:
+    """The address `L7,W3,blank@0.5` cycles through two fingers and an empty platen, twice a second."""
+
+    def __init__(self, address: str, settings: ScannerSettings) -> None:
+        if not (parts := _ADDRESS.fullmatch(address.upper().replace(" ", ""))):
+            raise ScannerMisconfigured(f"synthetic:{address} should look like synthetic:L7,W3,blank@0.5")
+        self._touches = enumerate(cycle((parts["cast"] or DEFAULT_CAST).split(",")))
+        self._interval_s = float(parts["interval"] or DEFAULT_INTERVAL_S)
+        self._settings = settings
+        self._due = time.monotonic() + self._interval_s
+        self._finger_down = False
+        self.description = f"synthetic fingers, one every {self._interval_s:g} s"
+        self.dropped = 0
+
+    def wait(self, timeout_s: float) -> Touch | Lifted | None:
+        if self._finger_down:
+            self._finger_down = False
+            return Lifted()
+        left_s = self._due - time.monotonic()
+        time.sleep(max(0.0, min(left_s, timeout_s)))
+        if left_s > timeout_s:
+            return None
+        impression, finger = next(self._touches)
+        frame = draw_blank() if finger == "BLANK" else draw_print(finger[0], int(finger[1:]), impression)
+        now = time.monotonic()
+        self._due, self._finger_down = now + self._interval_s, True
+        return Touch(self._settings.frame(frame.pixels), now)
+
+    def pause(self) -> None:
+        self._finger_down = False
+
+    def close(self) -> None:
+        """There is no device to release."""
