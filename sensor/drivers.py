@@ -8,10 +8,10 @@ from sensor.scanner import Scanner, ScannerMisconfigured, ScannerSettings
 ENTRY_POINT_GROUP = "fpd.scanners"
 BUILT_IN = {
     "folder": "sensor.folder:FolderScanner",
-    "libfprint": "sensor.libfprint.scanner:LibfprintScanner",
+    "libfprint": "sensor.libfprint.scanner:open_libfprint",
     "synthetic": "sensor.synthetic.scanner:SyntheticScanner",
-    "uart": "sensor.uart.scanner:UartScanner",
-    "v4l2": "sensor.v4l2:V4l2Scanner",
+    "uart": "sensor.uart.scanner:open_uart",
+    "v4l2": "sensor.v4l2:open_v4l2",
 }
 ADDRESS_EXAMPLES = {"folder": "/var/spool/prints", "uart": "/dev/ttyUSB0", "v4l2": "/dev/video0"}
 

@@ -5,6 +5,7 @@ scanner opened are ignored, because an old touch must not open a door. No file i
 """
 
 import ctypes
+import math
 import os
 import select
 import struct
@@ -18,6 +19,7 @@ from sensor.images import ImageError, read_image
 from sensor.scanner import Lifted, Outage, ScannerSettings, ScannerUnavailable, Touch, UnreadableFile
 
 GRACE_S = 1.0  # a writer may close a file and then append to it, so one that does not decode gets this long
+STALL_S = 3.0  # a caller that stays away longer is not working through the files
 UNFINISHED_SUFFIXES = (".tmp", ".temp", ".part", ".partial", ".filepart", ".crdownload", "~")
 
 # From inotify(7).
@@ -41,8 +43,10 @@ class FolderScanner:
         self._arrivals: dict[str, _Arrival] = {}  # in order of arrival
         self._renaming = 0  # the cookie of a rename of a file that has had its turn
         self._paused = self._finger_down = False
-        self._looked_at = time.monotonic()
+        self._looked_at = self._stalled_until = time.monotonic()
         self._inotify = os.fdopen(_watch(self._folder), "rb", buffering=0)
+        if settings.since is not None:
+            self._arrivals = {name: _Arrival(-math.inf) for name in _newer(self._folder, settings.since)}
 
     def wait(self, timeout_s: float) -> Touch | Lifted | None:
         if self._paused:
@@ -74,12 +78,14 @@ class FolderScanner:
 
     def _note_changes(self) -> None:
         earliest, self._looked_at = self._looked_at, time.monotonic()
+        if self._looked_at - earliest > STALL_S:
+            self._stalled_until = self._looked_at
         for mask, cookie, name in self._events():
             if mask & (DELETE_SELF | MOVE_SELF | IGNORED):
                 raise ScannerUnavailable(Outage.UNPLUGGED, f"the folder {self._folder} is gone")
             if mask & OVERFLOW:
                 self.dropped += 1  # the kernel does not say how many
-            elif not name.startswith(".") and not name.lower().endswith(UNFINISHED_SUFFIXES):
+            elif _is_final(name):
                 waiting = self._arrivals.pop(name, None)
                 if mask & MOVED_FROM and not waiting:
                     self._renaming = cookie
@@ -105,9 +111,7 @@ class FolderScanner:
         try:
             if not path.is_file():  # opening a pipe would block
                 return None
-            # Events carry no time, and the time of day can jump: believe the file only within known bounds.
-            age_s = max(0.0, time.time() - path.lstat().st_ctime)
-            touched_at = max(arrival.earliest, time.monotonic() - age_s)
+            touched_at = self._touched_at(path, arrival)
             pixels = read_image(path, self._settings.dpi).pixels
         except (ImageError, OSError) as error:
             if arrival.due:
@@ -115,6 +119,26 @@ class FolderScanner:
             self._arrivals[name] = _Arrival(arrival.earliest, due=time.monotonic() + GRACE_S)
             return None
         return Touch(self._settings.frame(pixels), touched_at, _printable(str(path)))
+
+    def _touched_at(self, path: Path, arrival: _Arrival) -> float:
+        """Files that come together take turns, as people do. One that sat through a stall shows its age."""
+        if arrival.earliest >= self._stalled_until:
+            return time.monotonic()
+        # Events carry no time, and the time of day can jump: believe the file only within known bounds.
+        age_s = time.time() - path.lstat().st_ctime
+        return max(arrival.earliest, time.monotonic() - abs(age_s))
+
+
+def _is_final(name: str) -> bool:
+    return not name.startswith(".") and not name.lower().endswith(UNFINISHED_SUFFIXES)
+
+
+def _newer(folder: Path, since: float) -> list[str]:
+    """Oldest first. A file from the future was written before the clock was set back."""
+    arrived = {}
+    with suppress(OSError):
+        arrived = {path.name: path.lstat().st_ctime for path in folder.iterdir() if _is_final(path.name)}
+    return [name for name in sorted(arrived, key=arrived.__getitem__) if since < arrived[name] <= time.time()]
 
 
 def _printable(text: str) -> str:

@@ -24,6 +24,7 @@ class ScannerSettings:
     max_baud: int = BAUDS[-1]  # of a UART module
     always_on: bool = False  # libfprint: the reader is rated to wait for a finger without rest
     on_request: bool = False  # the caller waits for a finger only when a client asks
+    since: float | None = None  # folder: a time.time(); files that came after it count, even if already there
 
     def __post_init__(self) -> None:
         if not MIN_DPI <= self.dpi <= MAX_DPI:

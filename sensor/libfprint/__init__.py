@@ -1,0 +1,1 @@
+"""USB readers that give images, through libfprint."""

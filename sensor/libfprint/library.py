@@ -1,0 +1,64 @@
+"""libfprint's GObject bindings, its readers, and its errors turned into ours."""
+
+import errno
+from typing import Any
+
+from sensor.scanner import BadTouch, Outage, ScannerError, ScannerUnavailable
+
+try:
+    import gi
+
+    gi.require_version("FPrint", "2.0")
+    from gi.repository import FPrint, Gio, GLib
+except (ImportError, ValueError) as error:
+    raise ScannerUnavailable(
+        Outage.UNSUPPORTED,
+        f"libfprint's Python bindings are missing ({error}); install gir1.2-fprint-2.0, and either "
+        "python3-gi for a venv made with --system-site-packages, or fpd[libfprint]",
+    ) from error
+
+__all__ = ["FPrint", "GLib", "Gio", "choose_reader", "explain", "gives_images", "is_too_hot"]
+
+_ADVICE = {
+    FPrint.DeviceRetry.TOO_SHORT: "Swipe the whole finger, more slowly.",
+    FPrint.DeviceRetry.CENTER_FINGER: "Place the finger in the middle of the scanner.",
+    FPrint.DeviceRetry.REMOVE_FINGER: "Lift the finger and place it again.",
+}
+_GENERAL_ADVICE = "No fingerprint was seen. Lay the finger flat and try again."
+
+
+def gives_images(reader: Any) -> bool:
+    return bool(reader.has_feature(FPrint.DeviceFeature.CAPTURE))
+
+
+def choose_reader(readers: list[Any], wanted: str) -> Any:
+    """`wanted` is empty for any reader, or a driver's name, or a device's id."""
+    named = [r for r in readers if wanted.lower() in ("", r.get_driver(), r.get_device_id().lower())]
+    if not named:
+        which = f"reader called {wanted!r}" if wanted else "reader that it supports"
+        raise ScannerUnavailable(Outage.UNPLUGGED, f"libfprint finds no {which}; see `fpd scanners`")
+    for reader in named:
+        if gives_images(reader):
+            return reader
+    raise ScannerUnavailable(
+        Outage.UNSUPPORTED,
+        f"{named[0].get_name()} matches on its own chip and gives no images, so fpd cannot use it",
+    )
+
+
+def is_too_hot(error: Any) -> bool:
+    return bool(error.matches(FPrint.DeviceError.quark(), FPrint.DeviceError.TOO_HOT))
+
+
+def explain(error: Any, name: str) -> ScannerError:
+    """Codes of different domains overlap, so each test names both."""
+    if error.matches(FPrint.DeviceRetry.quark(), error.code):
+        return BadTouch(_ADVICE.get(error.code, _GENERAL_ADVICE))
+    if error.matches(FPrint.DeviceError.quark(), FPrint.DeviceError.REMOVED):
+        return ScannerUnavailable(Outage.UNPLUGGED, f"{name} was unplugged")
+    # libusb's failures keep their number in the text, whichever domain they are given.
+    if error.matches(FPrint.DeviceError.quark(), FPrint.DeviceError.BUSY) or "[-6]" in error.message:
+        return ScannerUnavailable(Outage.BUSY, f"{name} is suspended, or in use by a program such as fprintd")
+    if "[-3]" in error.message:
+        return ScannerUnavailable.from_os_error(PermissionError(errno.EACCES, error.message), name)
+    return ScannerUnavailable(Outage.FAULT, f"{name} failed: {error.message}")

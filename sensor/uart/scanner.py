@@ -1,0 +1,102 @@
+"""A serial port with a fingerprint module on it in, its touches out."""
+
+import time
+from collections.abc import Generator
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sensor.scanner import BadTouch, Lifted, Outage, Scanner, ScannerSettings, ScannerUnavailable, Touch
+from sensor.uart.line import Line
+from sensor.uart.module import COMMON_BAUDS, DRAIN_S, REPLY_S, Code, Command, Module
+from sensor.uart.packets import Kind
+from sensor.watcher import Sightings, Watcher
+
+SHAPES = {36864: (288, 256), 18432: (192, 192)}  # rows and columns, by the bytes in an upload
+POLL_S = 0.1
+SETTLE_S = 0.05  # a module takes its image at first contact, before the finger lies flat
+LIFTED_POLLS = 2  # one may be a bounce
+DAMAGED_IN_A_ROW = 2  # more than bad luck: the line cannot carry this baud
+MIN_USEFUL_BAUD = 38400  # 10 s for the larger image
+
+
+def open_uart(address: str, settings: ScannerSettings) -> Scanner:
+    line = Line(address)
+    try:
+        return Watcher(UartReader(Module(line, settings), settings))
+    except BaseException:
+        line.close()
+        raise
+
+
+def unpack_image(data: bytes, stated_shape: tuple[int, int] | None = None) -> NDArray[np.uint8]:
+    """Two pixels a byte, the left one in the high bits. Packets need not end where rows do."""
+    shape = stated_shape if stated_shape in SHAPES.values() else SHAPES.get(len(data))
+    if not shape or shape != SHAPES.get(len(data)):
+        raise BadTouch(f"The scanner sent {len(data):,} bytes, which is not a whole image. Try again.")
+    pairs = np.frombuffer(data, np.uint8)
+    return (np.stack([pairs >> 4, pairs & 15], axis=1) * 17).astype(np.uint8).reshape(shape)
+
+
+class UartReader:
+    def __init__(self, module: Module, settings: ScannerSettings) -> None:
+        self._module, self._line, self._settings = module, module.line, settings
+        self._damaged_uploads = 0
+
+    @property
+    def description(self) -> str:
+        return f"UART module on {self._line.path} at {self._line.baud} baud"
+
+    def watch(self) -> Sightings:
+        while True:
+            yield from self._until_finger(present=True, polls=1)
+            time.sleep(SETTLE_S)
+            touched_at = time.monotonic()
+            self._finger_is_present()
+            try:
+                data = yield from self._upload()
+                yield Touch(self._settings.frame(unpack_image(data, self._module.image_shape)), touched_at)
+            except BadTouch as error:
+                yield error
+                self._recover()
+            yield from self._until_finger(present=False, polls=LIFTED_POLLS)
+            yield Lifted()
+
+    def close(self) -> None:
+        self._line.close()
+
+    def _finger_is_present(self) -> bool:
+        """If it is, its image is now in the module's buffer."""
+        return self._module.run(Command.TAKE_IMAGE, Code.NO_FINGER, Code.CAPTURE_FAILED) != Code.NO_FINGER
+
+    def _until_finger(self, present: bool, polls: int) -> Sightings:
+        in_a_row = 0
+        while (in_a_row := in_a_row + 1 if self._finger_is_present() == present else 0) < polls:
+            yield None
+            time.sleep(POLL_S)
+
+    def _upload(self) -> Generator[None, None, bytes]:
+        if self._module.run(Command.UPLOAD_IMAGE, Code.NO_IMAGE, Code.UPLOAD_FAILED) != Code.OK:
+            raise BadTouch("The scanner took no image. Hold the finger still for a moment.")
+        data, noise_before = bytearray(), self._line.noise_bytes
+        while len(data) <= max(SHAPES) and (packet := self._line.receive(REPLY_S)):
+            if self._line.noise_bytes > noise_before or packet.kind not in (Kind.DATA, Kind.LAST_DATA):
+                break
+            data += packet.payload
+            if packet.kind == Kind.LAST_DATA:
+                self._damaged_uploads = 0
+                return bytes(data)
+            yield None
+        self._damaged_uploads += 1
+        raise BadTouch("The image was damaged on its way from the scanner. Try again.")
+
+    def _recover(self) -> None:
+        self._line.fall_quiet(DRAIN_S * COMMON_BAUDS[0] / max(self._line.baud, MIN_USEFUL_BAUD))
+        if self._damaged_uploads >= DAMAGED_IN_A_ROW:
+            self._damaged_uploads = 0
+            slower = [baud for baud in COMMON_BAUDS if MIN_USEFUL_BAUD <= baud < self._line.baud]
+            if not any(self._module.change_baud(baud) for baud in slower):
+                raise ScannerUnavailable(
+                    Outage.GARBLED,
+                    f"images from {self._line.path} keep coming damaged; check the wires and the adapter",
+                )

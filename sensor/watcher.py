@@ -1,0 +1,106 @@
+"""A device that must be attended without pause in, a `Scanner` whose caller may be busy out."""
+
+import threading
+import time
+from collections.abc import Generator
+from contextlib import closing
+from typing import Protocol
+
+from sensor.scanner import Lifted, Outage, ScannerError, ScannerUnavailable, Touch
+
+STUCK_S = 30.0  # far longer than any time-out in a driver
+CLOSE_S = 5.0
+
+Sighting = Touch | Lifted | ScannerError | None  # an error that is yielded does not end the watch
+Sightings = Generator[Sighting, None, None]
+
+
+class Device(Protocol):
+    description: str
+
+    def watch(self) -> Sightings:
+        """Looks for fingers for ever, yielding None every second or so. It is closed to pause."""
+
+    def close(self) -> None: ...
+
+
+class Watcher:
+    """Watches a device from a thread, and keeps only the newest touch for the caller."""
+
+    def __init__(self, device: Device) -> None:
+        self._device = device
+        self.dropped = 0
+        self._changed = threading.Condition()
+        self._news: list[Touch | Lifted | ScannerError] = []
+        self._failure: Exception | None = None
+        self._turn: object | None = None  # stands for one spell of watching, from a wait to the next pause
+        self._closed = False
+        self._heard_at = time.monotonic()
+        self._thread = threading.Thread(target=self._run, name="scanner", daemon=True)
+        self._thread.start()
+
+    @property
+    def description(self) -> str:
+        return self._device.description
+
+    def wait(self, timeout_s: float) -> Touch | Lifted | None:
+        with self._changed:
+            if self._turn is None:
+                self._turn, self._heard_at = object(), time.monotonic()
+                self._changed.notify_all()
+            self._changed.wait_for(lambda: self._news or self._failure, timeout_s)
+            if self._news:
+                if isinstance(news := self._news.pop(0), ScannerError):
+                    raise news
+                return news
+            if self._failure:
+                raise self._failure
+            if time.monotonic() - self._heard_at > STUCK_S:
+                raise ScannerUnavailable(Outage.FAULT, f"{self.description} has stopped answering")
+            return None
+
+    def pause(self) -> None:
+        with self._changed:
+            self._turn = None
+            self._drop_news()
+
+    def close(self) -> None:
+        with self._changed:
+            self._turn, self._closed = None, True
+            self._changed.notify_all()
+        self._thread.join(CLOSE_S)
+
+    def _run(self) -> None:
+        try:
+            with closing(self._device):
+                while turn := self._next_turn():
+                    with closing(self._device.watch()) as sightings:
+                        while self._post(next(sightings), turn):
+                            pass
+        except Exception as error:
+            with self._changed:
+                self._failure = error
+                self._changed.notify_all()
+
+    def _next_turn(self) -> object | None:
+        with self._changed:
+            self._changed.wait_for(lambda: self._turn or self._closed)
+            return None if self._closed else self._turn
+
+    def _post(self, sighting: Sighting, turn: object) -> bool:
+        """False when the turn is over."""
+        with self._changed:
+            if turn is not self._turn:
+                return False
+            self._heard_at = time.monotonic()
+            if sighting:
+                if not isinstance(sighting, Lifted):
+                    self._drop_news()
+                self._news.append(sighting)
+                self._changed.notify_all()
+            return True
+
+    def _drop_news(self) -> None:
+        """All but the lifting of a finger that the caller knows of."""
+        self.dropped += sum(isinstance(news, Touch) for news in self._news)
+        self._news[:] = [news for news in self._news[:1] if isinstance(news, Lifted)]

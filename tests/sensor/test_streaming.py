@@ -1,0 +1,129 @@
+import queue
+import time
+
+import numpy as np
+import pytest
+
+from sensor import watcher
+from sensor.frame import Frame
+from sensor.images import read_image
+from sensor.scanner import Lifted, ScannerUnavailable, Touch
+from sensor.touches import TouchDetector
+from sensor.watcher import Watcher
+from tests.sensor.recording import FPS, empty, record, residue, touch, two_fingers
+from tests.sensor.waiting import next_event, until
+
+
+def events_of(frames, fps=FPS):
+    detector = TouchDetector(Frame(frames[0]))
+    events = (detector.see(Frame(frame), number / fps) for number, frame in enumerate(frames))
+    return [event for event in events if event]
+
+
+def assert_touches(events, prints):
+    assert [type(event) for event in events] == [Touch, Lifted] * len(prints)
+    for event, pixels in zip(events[::2], prints, strict=True):
+        np.testing.assert_array_equal(event.frame.pixels, pixels)
+
+
+def test_each_finger_gives_its_best_frame_once_despite_the_residue_of_the_last():
+    first, second = two_fingers()
+    frames = empty(3) + touch(first, hold=60) + touch(second) + touch(second, hold=1)
+    assert_touches(events_of(frames), [first, second, second])
+
+
+def test_a_bounce_is_not_a_second_touch():
+    pixels = two_fingers()[0]
+    assert_touches(events_of(empty(1) + [pixels] * 10 + empty(2) + [pixels] * 10 + empty(9)), [pixels])
+
+
+def test_noise_lighting_and_an_old_print_on_the_platen_are_no_touch():
+    rng, old = np.random.default_rng(0), residue(two_fingers()[0], 0.3)
+    frames = [
+        (old * gain + rng.normal(0, 4, old.shape)).astype(np.uint8) for gain in (0.8, 0.9, 0.6, 0.85) * 3
+    ]
+    assert events_of(frames) == []
+
+
+def test_heavy_dirt_does_not_leave_the_reader_deaf():
+    first, second = two_fingers()
+    frames = empty(1) + [first] * 3 + [residue(first, 0.4)] * 60 + [second] * 3 + empty(3)
+    assert_touches(events_of(frames, fps=5), [first, second])
+
+
+def test_real_prints_of_every_optical_scanner_are_seen(data):
+    files = [min(folder.glob("*_1.png")) for folder in sorted((data / "live").iterdir())]
+    for pixels in (read_image(file).pixels for file in files):
+        blank = [np.full_like(pixels, np.median(pixels[:, 0]))]
+        assert_touches(events_of(blank + [pixels] * 3 + blank * 3, fps=5), [pixels])
+
+
+def test_a_recording_plays_through_opencv_until_it_ends(tmp_path, opened):
+    first, second = two_fingers()
+    scanner = opened(f"v4l2:{record(tmp_path / 'door.y4m', empty(3) + touch(first) + touch(second))}")
+    assert_touches([next_event(scanner) for _ in range(4)], [first, second])
+    with pytest.raises(ScannerUnavailable, match="has stopped"):
+        next_event(scanner)
+
+
+def test_what_is_no_camera_is_refused_quietly(tmp_path, opened, capfd):
+    (tmp_path / "notes").write_text("no video")
+    for path, message in [("video9", "does not exist"), ("notes", "no video"), ("/dev/null", "no video")]:
+        with pytest.raises(ScannerUnavailable, match=message):
+            opened(f"v4l2:{tmp_path / path}")
+    assert capfd.readouterr() == ("", "")
+
+
+class ScriptedDevice:
+    description = "the script"
+
+    def __init__(self):
+        self.script = queue.Queue()
+
+    def watch(self):
+        while True:
+            yield self.script.get()
+            self.script.task_done()
+
+    def close(self):
+        pass
+
+
+@pytest.fixture
+def watched():
+    scanner = Watcher(device := ScriptedDevice())
+    assert scanner.wait(0) is None
+    yield device, scanner
+    scanner.pause()
+    device.script.put(None)
+    scanner.close()
+
+
+def play(device, *sightings):
+    for sighting in sightings:
+        device.script.put(sighting)
+    until(lambda: not device.script.unfinished_tasks)
+
+
+def test_a_busy_caller_gets_the_newest_touch_and_the_rest_are_counted(watched):
+    device, scanner = watched
+    touches = [Touch(Frame(empty(1)[0]), moment) for moment in range(4)]
+    play(device, touches[0])
+    assert scanner.wait(0) == touches[0]
+    play(device, Lifted(), touches[1], Lifted(), touches[2], Lifted(), touches[3])
+    assert [scanner.wait(0) for _ in range(3)] == [Lifted(), touches[3], None]
+    assert scanner.dropped == 2
+
+
+def test_a_touch_from_before_a_pause_is_never_delivered(watched):
+    device, scanner = watched
+    play(device, Touch(Frame(empty(1)[0]), 0))
+    scanner.pause()
+    assert (scanner.wait(0), scanner.dropped) == (None, 1)
+
+
+def test_a_driver_that_hangs_is_an_outage(watched, monkeypatch):
+    monkeypatch.setattr(watcher, "STUCK_S", 0.01)
+    time.sleep(0.02)
+    with pytest.raises(ScannerUnavailable, match="stopped answering"):
+        watched[1].wait(0)
