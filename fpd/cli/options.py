@@ -5,6 +5,16 @@ from typing import Annotated
 
 import typer
 
+from fpd.results import Finger
+
+
+def _finger(text: str) -> Finger:
+    try:
+        return Finger(text)
+    except ValueError:
+        raise typer.BadParameter(f"{text!r} is none of {', '.join(Finger)}") from None
+
+
 Json = Annotated[bool, typer.Option("--json", help="Write one JSON object a line, and nothing else.")]
 Dpi = Annotated[
     float,
@@ -31,6 +41,21 @@ RuntimeDir = Annotated[
         "--runtime-dir", metavar="DIR", envvar="FPD_RUNTIME_DIR", help="Where the service has its sockets."
     ),
 ]
+PersonId = Annotated[str, typer.Option("--person", metavar="ID", help="The person's name or number.")]
+AnyPersonId = Annotated[
+    str | None, typer.Option("--person", metavar="ID", help="The person's name or number.")
+]
+FingerName = Annotated[
+    Finger | None,
+    typer.Option(
+        "--finger",
+        metavar="FINGER",
+        parser=_finger,
+        autocompletion=lambda: list(Finger),
+        help="Such as right-index: left or right, and thumb, index, middle, ring or little.",
+    ),
+]
+Replace = Annotated[bool, typer.Option("--replace", help="Replace a finger that is enrolled already.")]
 Reader = Annotated[
     str | None,
     typer.Option("--reader", metavar="NAME", help="The reader to use, if the service has several."),

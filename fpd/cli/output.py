@@ -36,6 +36,10 @@ def complain(text: str) -> None:
     typer.secho(f"fpd: {safe(text)}", fg="red", file=sys.stderr)
 
 
+def counted(count: int, noun: str, plural: str | None = None) -> str:
+    return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
+
+
 def file_error(file: object, cause: str, as_json: bool) -> None:
     """Reports a file that could not be read. The command goes on, and exits with status 1 at its end."""
     reason = cause if str(file) in cause else f"{file}: {cause}"

@@ -1,0 +1,115 @@
+"""A path in, SQLite connections out: private, durable, and failing with errors that say what to do."""
+
+import errno
+import os
+import sqlite3
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from enum import Enum, auto
+from pathlib import Path
+
+import msgspec
+from sqlite_utils import Database
+
+from fpd.gallery.vault import PAGE_BYTES, BrokenSeal
+from fpd.results import DiskFull, GalleryBusy, GalleryDamaged, GalleryError
+
+BUSY_TIMEOUT_S = 3.0
+WAL_LIMIT_BYTES = 4 << 20  # what a log that one large transaction blew up is cut back to
+SIDECARS = ("-wal", "-shm", "-journal")
+
+
+class Access(Enum):
+    READ = auto()  # safe beside a writer
+    WRITE = auto()  # a command: the only writer for a while
+    CREATE = auto()  # the same, of a file that may not exist yet
+    SERVE = auto()  # the service: creates too, and other writers are refused at once
+
+
+def beside(path: Path, suffix: str) -> Path:
+    return Path(f"{path.resolve()}{suffix}")
+
+
+def connect(path: Path, mode: str = "rw") -> Database:
+    connection = sqlite3.connect(
+        f"{path.resolve().as_uri()}?mode={mode}",
+        uri=True,
+        timeout=BUSY_TIMEOUT_S,
+        isolation_level=None,
+        check_same_thread=False,
+    )
+    return Database(connection, recursive_triggers=False, execute_plugins=False)
+
+
+def connect_reader(path: Path) -> Database:
+    """Leaves the file and its folder as they are.
+
+    The last read-write connection to close folds a log that it finds into the file, whereas a read-only one
+    leaves behind the empty log that it made.
+    """
+    has_log = any(beside(path, suffix).exists() for suffix in SIDECARS)
+    db = connect(path, "ro" if has_log else "rw")
+    db.execute("pragma query_only = on")
+    return db
+
+
+def connect_writer(path: Path, synchronous: str = "full") -> Database:
+    for file in (path, *(beside(path, suffix) for suffix in SIDECARS)):
+        with suppress(FileNotFoundError, PermissionError):
+            file.chmod(0o600)
+    db = connect(path)
+    try:
+        if db.journal_mode != "wal":
+            db.execute(f"pragma page_size = {PAGE_BYTES}")
+            db.execute("pragma journal_mode = memory")  # a kill must leave no journal for readers to undo
+            db.execute("pragma journal_mode = wal")
+        db.executescript(f"""
+            pragma synchronous = {synchronous};
+            pragma secure_delete = on;
+            pragma foreign_keys = on;
+            pragma temp_store = memory;
+            pragma journal_size_limit = {WAL_LIMIT_BYTES};
+        """)
+    except BaseException:
+        db.close()
+        raise
+    return db
+
+
+def sync(path: Path) -> None:
+    """Of a folder, makes the names in it survive a power cut."""
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
+
+
+def damaged(path: Path, how: object) -> GalleryDamaged:
+    return GalleryDamaged(
+        f"{path} is damaged or is no gallery ({how}). It is left as it is; `fpd restore` puts a backup back."
+    )
+
+
+@contextmanager
+def explained(path: Path) -> Iterator[None]:
+    """Turns the failures of SQLite and of the disk into our errors."""
+    full = f"Cannot write {path}: its disk is full or failing. Free some space and try again."
+    try:
+        yield
+    except (BrokenSeal, UnicodeDecodeError, msgspec.DecodeError) as error:
+        raise damaged(path, error) from error
+    except sqlite3.DatabaseError as error:
+        match getattr(error, "sqlite_errorname", "").split("_")[1:]:
+            case ["FULL"] | ["IOERR", "WRITE" | "SHMSIZE" | "FSYNC" | "TRUNCATE"]:
+                raise DiskFull(full) from error
+            case ["BUSY" | "LOCKED", *_]:
+                raise GalleryBusy(f"Another program has locked {path}. Close it and try again.") from error
+            case ["CANTOPEN" | "READONLY" | "PERM" | "IOERR", *_]:
+                advice = "This user needs to read and write it and its folder."
+                raise GalleryError(f"Cannot use {path}: {error}. {advice}") from error
+        raise damaged(path, error) from error
+    except OSError as error:
+        if error.errno in (errno.ENOSPC, errno.EDQUOT):
+            raise DiskFull(full) from error
+        raise GalleryError(f"Cannot use {path}: {error.strerror}.") from error

@@ -1,0 +1,61 @@
+"""An empty or older gallery in, one of the current format out.
+
+Each function is one format. A released one is never edited: add the next.
+"""
+
+import sqlite_utils
+
+APPLICATION_ID = int.from_bytes(b"fpdG")
+FORMAT = 1
+
+migrations = sqlite_utils.Migrations("gallery")
+
+
+@migrations()
+def create_format_1(db: sqlite_utils.Database) -> None:
+    # A `sealed` column comes last in its row: see fpd.gallery.vault.
+    db.executescript(f"""
+        create table vault (salt blob not null, key_check blob) strict;
+        create table people (
+            id text primary key,
+            bucket integer not null,
+            suspended integer not null,
+            sealed blob not null
+        ) strict;
+        create table templates (
+            id integer primary key,
+            person text not null references people on delete cascade,
+            finger text not null,
+            partitions text not null,
+            model text,
+            enrolled_at real not null
+        ) strict;
+        create table facts (
+            template integer primary key references templates on delete cascade,
+            sealed blob not null
+        ) strict;
+        create table descriptors (
+            template integer primary key references templates on delete cascade,
+            version text not null,
+            sealed blob not null
+        ) strict;
+        create table audit (
+            number integer primary key,
+            time real not null,
+            actor text not null,
+            action text not null,
+            person text,
+            finger text
+        ) strict;
+        create table requests (
+            number integer primary key,
+            digest blob not null unique,
+            result blob not null
+        ) strict;
+        pragma application_id = {APPLICATION_ID};
+        pragma user_version = 1;
+    """)
+    db.table("people").create_index(["bucket"])
+    db.table("templates").create_index(["person", "finger"])
+    db.table("templates").create_index(["partitions"])
+    db.table("templates").create_index(["model"])

@@ -1,0 +1,107 @@
+import threading
+
+import pytest
+
+from fpd.gallery.backup import back_up, restore
+from fpd.gallery.database import Access
+from fpd.gallery.gallery import Gallery
+from fpd.results import BadRequest, GalleryDamaged, GalleryError, WrongKey
+from tests.gallery.stock import CALLER, KEY, enrolled, marks_on_disk, name, stock
+
+
+@pytest.fixture
+def copy(tmp_path_factory):
+    return tmp_path_factory.mktemp("backups") / "backup.db"
+
+
+def test_a_backup_is_one_private_file_with_the_commits_still_in_the_log(gallery, copy):
+    stock(gallery, [1, 2])
+    assert back_up(gallery, copy, CALLER).people == 2
+    with Gallery.open(copy, Access.READ) as backup:
+        assert enrolled(backup) == {1, 2}
+        assert list(copy.parent.iterdir()) == [copy]
+    assert copy.stat().st_mode & 0o777 == 0o600
+
+
+def test_a_backup_during_enrolments_is_of_one_instant(gallery, copy):
+    stock(gallery, range(500))
+    stop = threading.Event()
+
+    def enrol_pairs():
+        for number in range(500, 100_000, 2):
+            stock(gallery, [number, number + 1])
+            if stop.is_set():
+                return
+
+    writer = threading.Thread(target=enrol_pairs)
+    writer.start()
+    try:
+        census = back_up(gallery, copy, CALLER)
+    finally:
+        stop.set()
+        writer.join()
+    assert census.people % 2 == 0
+    with Gallery.open(copy, Access.READ) as backup:
+        assert enrolled(backup) == set(range(census.templates))
+
+
+def test_a_backup_overwrites_nothing(gallery):
+    with pytest.raises(BadRequest, match="overwrites nothing"):
+        back_up(gallery, gallery.path, CALLER)
+
+
+def test_a_gallery_damaged_while_in_use_gives_no_backup(gallery, copy):
+    stock(gallery, [1])
+    with gallery.writer() as db:
+        db.execute("update facts set sealed = zeroblob(2000)")
+    with pytest.raises(GalleryDamaged, match=str(gallery.path)):
+        back_up(gallery, copy, CALLER)
+    assert not any(copy.parent.iterdir())
+
+
+def test_a_restore_erases_what_it_replaces_but_keeps_the_audit_log(gallery, copy):
+    stock(gallery, [1])
+    back_up(gallery, copy, CALLER)
+    stock(gallery, range(2, 100))
+    with pytest.raises(BadRequest, match="--replace"):
+        restore(gallery, copy, CALLER, replace=False)
+    assert restore(gallery, copy, CALLER, replace=True).people == 1
+    assert marks_on_disk(gallery.path.parent) == enrolled(gallery) == {1}
+    with gallery.reading() as now:
+        assert [entry.action for entry in now.journal.entries()] == [
+            "enrol",
+            "backup",
+            *["enrol"] * 98,
+            "restore",
+        ]
+    stock(gallery, [100])
+    gallery.check()
+    with gallery.writer() as db:
+        assert db.journal_mode == "wal"
+
+
+def test_an_encrypted_backup_restores_on_a_new_machine_with_its_key_only(path, copy, tmp_path):
+    with Gallery.open(path, Access.CREATE, KEY) as gallery:
+        stock(gallery, [1])
+        back_up(gallery, copy, CALLER)
+    assert marks_on_disk(copy.parent) == set()
+    with Gallery.open(tmp_path / "plain.db", Access.CREATE) as plain, pytest.raises(WrongKey):
+        restore(plain, copy, CALLER, replace=False)
+    with Gallery.open(tmp_path / "new.db", Access.CREATE, KEY) as new:
+        restore(new, copy, CALLER, replace=False)
+        with new.reading() as now:
+            assert now.people.named(name(1))
+
+
+@pytest.mark.parametrize(
+    "spoil",
+    [lambda good: good[:-3000], lambda good: good.replace(b"<000001><", b"<000009><", 1), lambda good: b""],
+)
+def test_a_bad_backup_replaces_nothing(gallery, copy, spoil):
+    stock(gallery, [1])
+    back_up(gallery, copy, CALLER)
+    stock(gallery, [2])
+    copy.write_bytes(spoil(copy.read_bytes()))
+    with pytest.raises(GalleryError, match=str(copy)):
+        restore(gallery, copy, CALLER, replace=True)
+    assert enrolled(gallery) == {1, 2}
