@@ -1,6 +1,7 @@
 """One print's flow in, another impression that the same finger could have given out."""
 
 from dataclasses import replace
+from functools import cache
 
 import cv2
 import numpy as np
@@ -12,6 +13,7 @@ from training.sample import Sample
 
 _MIRRORED = {HenryClass.LEFT_LOOP: HenryClass.RIGHT_LOOP, HenryClass.RIGHT_LOOP: HenryClass.LEFT_LOOP}
 SIDE_CELLS = 64
+_GRID = np.indices((SIDE_CELLS, SIDE_CELLS), np.float32) - np.float32(SIDE_CELLS - 1) / 2
 
 
 def mirrored(sample: Sample) -> Sample:
@@ -20,10 +22,15 @@ def mirrored(sample: Sample) -> Sample:
     return replace(sample, flow=sample.flow.mirrored(), labels=labels)
 
 
-def _waves(rng: np.random.Generator, knots: int, shape: tuple[int, ...]) -> NDArray[np.float32]:
-    """Smooth noise of about unit size, with `knots` bumps across."""
-    coarse = rng.standard_normal((knots, knots), np.float32)
+@cache
+def _wave(number: int, knots: int, shape: tuple[int, ...]) -> NDArray[np.float32]:
+    coarse = np.random.default_rng(number).standard_normal((knots, knots), np.float32)
     return np.asarray(cv2.resize(coarse, shape[::-1], interpolation=cv2.INTER_CUBIC), np.float32)
+
+
+def _waves(rng: np.random.Generator, knots: int, shape: tuple[int, ...]) -> NDArray[np.float32]:
+    """Smooth noise of about unit size, with `knots` bumps across; one of a stock, for speed."""
+    return _wave(int(rng.integers(512)), knots, shape)
 
 
 def moved(
@@ -31,21 +38,25 @@ def moved(
 ) -> Flow:
     """Turned by `turn` radians about its centre, scaled, and bent as skin bends; SIDE_CELLS a side."""
     shape = SIDE_CELLS, SIDE_CELLS
-    v, u = np.indices(shape, np.float32) - np.float32(SIDE_CELLS - 1) / 2
+    v, u = _GRID
     stretch = float(np.exp(rng.normal(0, 0.06 * bend_cells)))
     cos, sin = float(np.cos(turn)) / scale, float(np.sin(turn)) / scale
     centre_x, centre_y = flow.centre
     x = (cos * u + sin * v) * stretch + centre_x + bend_cells * _waves(rng, 4, shape)
     y = (cos * v - sin * u) / stretch + centre_y + bend_cells * _waves(rng, 4, shape)
-    pairs = np.ascontiguousarray(flow.vectors)[..., None].view(np.float32)
-    source = cv2.remap(pairs, x, y, cv2.INTER_LINEAR).view(np.complex64)[..., 0]
-    inside = cv2.remap(flow.mask.view(np.uint8), x, y, cv2.INTER_NEAREST)
+    planes = (flow.vectors.real, flow.vectors.imag)
+    real, imaginary = (cv2.remap(np.ascontiguousarray(plane), x, y, cv2.INTER_LINEAR) for plane in planes)
+    length, doubled = cv2.cartToPolar(real, imaginary)
+    length *= cv2.remap(flow.mask.view(np.uint8), x, y, cv2.INTER_NEAREST)
     # A direction is carried by the inverse of the map's Jacobian.
-    (xv, xu), (yv, yu) = np.gradient(x), np.gradient(y)
-    half = np.angle(source) / 2
-    along_x, along_y = np.cos(half), np.sin(half)
-    carried = (yv * along_x - xv * along_y) + 1j * (xu * along_y - yu * along_x)
-    return Flow((carried / carried.conj() * np.abs(source) * inside).astype(np.complex64))
+    xu, xv, yu, yv = (
+        cv2.Sobel(z, -1, dx, 1 - dx, ksize=1, borderType=cv2.BORDER_REPLICATE)
+        for z in (x, y)
+        for dx in (1, 0)
+    )
+    along_x, along_y = np.cos(doubled / 2), np.sin(doubled / 2)
+    doubled = 2 * cv2.phase(yv * along_x - xv * along_y, xu * along_y - yu * along_x)
+    return Flow(cv2.merge(cv2.polarToCart(length, doubled)).view(np.complex64)[..., 0])
 
 
 def pattern_centre(flow: Flow) -> tuple[float, float]:
@@ -90,7 +101,7 @@ def worn(flow: Flow, rng: np.random.Generator) -> Flow:
         vectors = np.where(crease, 0.4 * vectors + 0.35 * complex(np.exp(2j * np.arctan(slope))), vectors)
     length = np.abs(vectors) + 1e-6
     clarity = np.minimum(length, 0.95) ** float(np.exp(rng.normal(0, 0.25)))
-    return Flow((vectors / length * clarity * flow.mask).astype(np.complex64))
+    return Flow((vectors * (clarity / length * flow.mask)).astype(np.complex64))
 
 
 def varied(

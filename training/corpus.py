@@ -9,20 +9,21 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
+import numpy as np
 from rich.progress import track
 
-import fpd.ridges
 from fpd.ridges.flow import Flow
 from fpd.ridges.ridge_map import map_ridges
 from fpd.verdict import HenryClass
-from sensor.frame import DEFAULT_DPI
+from sensor.frame import DEFAULT_DPI, Frame
 from sensor.images import read_image
 from training.sample import Lesson, Sample
 
 FOLDS = 5
-NEVER_HELD_OUT = -1  # the fold of the papers' training half
+PAPERS_TEST_FOLD = FOLDS  # the second half of a complete SD4
 NIST_PRINTS = 4000
 PAPERS_LAST_TRAINING_FINGER = 1000
+_TEST_CARD = Frame((128 + 90 * np.cos(np.hypot(*np.ogrid[-90:70, -70:90]) / 1.5)).astype(np.uint8))
 
 
 class _Entry(NamedTuple):
@@ -44,12 +45,16 @@ class Corpus:
 
     @property
     def folds(self) -> list[int]:
-        return sorted({sample.fold for sample in self.rolled} - {NEVER_HELD_OUT})
+        return sorted({sample.fold for sample in self.rolled})
+
+    @property
+    def scored_folds(self) -> list[int]:
+        """With the papers' split, the other folds lie in their training half and only teach the fusion."""
+        return [PAPERS_TEST_FOLD] if PAPERS_TEST_FOLD in self.folds else self.folds
 
     def lesson(self, without_fold: int | None, seed: int = 0) -> Lesson:
-        rolled, live = (
-            [s for s in samples if s.fold != without_fold] for samples in (self.rolled, self.live)
-        )
+        unseen = set() if without_fold is None else {without_fold, PAPERS_TEST_FOLD}
+        rolled, live = ([s for s in samples if s.fold not in unseen] for samples in (self.rolled, self.live))
         return Lesson(rolled, live, seed)
 
     def held_out(self, fold: int) -> list[Sample]:
@@ -90,10 +95,8 @@ def _nist_rolled(data: Path) -> Iterator[_Entry]:
     images = sorted(data.glob("**/figs_*/[fs][0-9][0-9][0-9][0-9]_*.png"))
     for image in images:
         finger = int(image.name[1:5])
-        if len(images) == NIST_PRINTS:
-            fold = NEVER_HELD_OUT if finger <= PAPERS_LAST_TRAINING_FINGER else 0
-        else:
-            fold = finger % FOLDS
+        tested = len(images) == NIST_PRINTS and finger > PAPERS_LAST_TRAINING_FINGER
+        fold = PAPERS_TEST_FOLD if tested else finger % FOLDS
         yield _Entry(image, DEFAULT_DPI, "full", str(finger), nist_labels(image.with_suffix(".txt")), fold)
 
 
@@ -115,12 +118,11 @@ def _listed_live(table: Path, split: str) -> Iterator[_Entry]:
 
 
 def _with_flows(entries: list[_Entry], cache: Path) -> list[Sample]:
-    """Flows are cached under a digest of the files and of the code that makes them."""
+    """Flows are cached under a digest of the files, and of a test card's flow in case the method changed."""
     digest = hashlib.sha256(
         repr([(e.file.resolve(), e.file.stat().st_size, e.dpi) for e in entries]).encode()
     )
-    for name in ("filter_bank.py", "mask.py", "ridge_map.py"):
-        digest.update((Path(fpd.ridges.__file__).parent / name).read_bytes())
+    digest.update(map_ridges(_TEST_CARD).flow.to_bytes())
     archive = cache / f"flows-{digest.hexdigest()[:16]}.zip"
     if not archive.exists():
         cache.mkdir(parents=True, exist_ok=True)

@@ -5,6 +5,7 @@ Command modules import OpenCV and onnxruntime inside their functions, so that he
 
 import typer
 
+from fpd.cli import classify
 from fpd.cli.output import complain
 from fpd.results import FpdError
 
@@ -13,6 +14,9 @@ app = typer.Typer(
     no_args_is_help=True,
     pretty_exceptions_enable=False,  # its tracebacks print local variables, which may hold a print
 )
+
+
+app.add_typer(classify.app)
 
 
 def main() -> None:

@@ -29,8 +29,16 @@ class RidgeMap:
         """From 0 to 1: the mean clarity over the print."""
         return float(self.clarity[self.flow.mask].sum() / max(self.flow.mask.sum(), 1))
 
+    def turned(self, quarters: int) -> "RidgeMap":
+        """Anticlockwise, as seen on a screen."""
+        image, contrast, clarity, *others = (
+            np.ascontiguousarray(np.rot90(plane, quarters))
+            for plane in (self.image, self.contrast, self.clarity, *self.other_patches)
+        )
+        return RidgeMap(image, self.flow.turned(quarters), contrast, clarity, self.spectrum, tuple(others))
 
-def _at_500_dpi(frame: Frame) -> NDArray[np.uint8]:
+
+def at_500_dpi(frame: Frame) -> NDArray[np.uint8]:
     """Scaled, cut to the middle MAX_CELLS, and cut or padded at the bottom and right to whole cells."""
     scale = DEFAULT_DPI / frame.dpi
     limit = int(MAX_CELLS * CELL_PX / scale)
@@ -46,7 +54,7 @@ def _at_500_dpi(frame: Frame) -> NDArray[np.uint8]:
 
 def map_ridges(frame: Frame) -> RidgeMap:
     """Always gives a map; its mask is empty if the frame has no ridges."""
-    image = _at_500_dpi(frame)
+    image = at_500_dpi(frame)
     response = filter_ridges(image)
     mask, *others = find_patches(response) or [np.zeros(response.contrast.shape, bool)]
     vectors = np.where(response.vectors == 0, np.float32(1e-3), response.vectors) * mask

@@ -11,6 +11,8 @@ from fpd.ridges.flow import CELL_PX
 WINDOW_PX = 48  # five ridges: enough to measure their spacing, too few to bend much
 WINDOWS = 24
 LONGEST_PERIOD_PX = 28.0  # anything slower is shading
+RIDGE_PERIODS_PX = 5.6, 14.5  # from a slim finger's finest to a thumb's coarsest, at 500 dpi
+CLEAR_PURITY = 0.3  # noise gives about 0.15
 _TAPER = cv2.createHanningWindow((WINDOW_PX, WINDOW_PX), cv2.CV_32F)
 _FY, _FX = np.meshgrid(*2 * [np.fft.fftfreq(WINDOW_PX).astype(np.float32)], indexing="ij")
 _HALF = WINDOW_PX // 2 + 1
@@ -25,10 +27,14 @@ _PEAK_RADIUS = 2.1 / WINDOW_PX  # the taper's main lobe
 
 @dataclass(frozen=True)
 class Spectrum:
-    """`purity` is the share of a typical window's power that lies in one plane wave, from 0 to 1."""
+    """`purity` is the share of a typical window's power that lies in one plane wave, from 0 to 1.
+
+    `ridged` is the share of windows that hold a clear wave with the spacing of ridges.
+    """
 
     period_px: float
     purity: float
+    ridged: float
 
 
 def measure_spectrum(image: NDArray[np.uint8], mask: NDArray[np.bool_]) -> Spectrum:
@@ -36,7 +42,7 @@ def measure_spectrum(image: NDArray[np.uint8], mask: NDArray[np.bool_]) -> Spect
     inner = cv2.erode(mask.view(np.uint8), np.ones((5, 5), np.uint8))
     cells = np.argwhere(inner if inner.any() else mask)
     if not len(cells):
-        return Spectrum(0.0, 0.0)
+        return Spectrum(0.0, 0.0, 0.0)
     centres = cells[np.linspace(0, len(cells) - 1, WINDOWS + 2).astype(int)[1:-1]] * CELL_PX + CELL_PX // 2
     corners = np.clip(centres - WINDOW_PX // 2, 0, np.array(image.shape) - WINDOW_PX)
     windows = np.array([image[y : y + WINDOW_PX, x : x + WINDOW_PX] for y, x in corners], np.float32)
@@ -52,4 +58,5 @@ def measure_spectrum(image: NDArray[np.uint8], mask: NDArray[np.bool_]) -> Spect
     purity = peak_power / (power.sum(axis=1) + 1e-3)
     period = peak_power / (in_peak @ _FREQUENCY + 1e-6)
     clear = purity >= np.median(purity)
-    return Spectrum(float(np.median(period[clear])), float(purity[clear].mean()))
+    ridged = (purity > CLEAR_PURITY) & (period > RIDGE_PERIODS_PX[0]) & (period < RIDGE_PERIODS_PX[1])
+    return Spectrum(float(np.median(period[clear])), float(purity[clear].mean()), float(ridged.mean()))

@@ -1,0 +1,70 @@
+"""A frame, a ridge map or a stored flow in, a verdict out."""
+
+import hashlib
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+
+from fpd.classify.decision import Floors, decide
+from fpd.classify.expert import SHIPPED_MODELS, Vote
+from fpd.classify.fusion import Fusion
+from fpd.classify.panel import Ballot, Panel
+from fpd.classify.settings import (
+    DEFAULT_BIN_ERROR,
+    DEFAULT_EXPERTS,
+    DEFAULT_RULE,
+    EXPERTS,
+    MAX_BIN_ERROR,
+    RULES,
+)
+from fpd.ridges.faults import find_fault
+from fpd.ridges.flow import Flow
+from fpd.ridges.ridge_map import RidgeMap, map_ridges
+from fpd.verdict import Verdict
+from sensor.frame import Frame
+
+
+def fuse_ballots(ballots: Sequence[Ballot], fusion: Fusion, rule: str) -> Vote:
+    fused: Vote = np.sum([ballot.chance * fusion.fuse(rule, ballot.votes) for ballot in ballots], axis=0)
+    return fused
+
+
+class Classifier:
+    """`version` changes with anything that can change a verdict: the models, or these settings."""
+
+    def __init__(
+        self,
+        experts: Sequence[str] | None = None,
+        rule: str | None = None,
+        bin_error: float = DEFAULT_BIN_ERROR,
+        models: Path = SHIPPED_MODELS,
+    ) -> None:
+        experts, self._rule = sorted(set(experts or DEFAULT_EXPERTS)), rule or DEFAULT_RULE
+        for name, known in [(self._rule, RULES), *((expert, EXPERTS) for expert in experts)]:
+            if name not in known:
+                raise ValueError(f"{name!r} is not one of {', '.join(known)}")
+        if not 0 <= bin_error <= MAX_BIN_ERROR:
+            raise ValueError(f"bin_error must be from 0 to {MAX_BIN_ERROR}, not {bin_error}")
+        self.panel = Panel(experts, models)
+        self.floors = Floors.load(models)
+        self._fusion = Fusion.load(models)
+        self._floor = self.floors.at(bin_error)
+        digest = hashlib.sha256(repr((experts, self._rule, float(bin_error))).encode())
+        for path in sorted(models.iterdir()):
+            digest.update(path.read_bytes())
+        self.version = digest.hexdigest()[:12]
+
+    def classify(self, frame: Frame) -> Verdict:
+        return self.classify_ridges(map_ridges(frame))
+
+    def classify_ridges(self, ridge_map: RidgeMap) -> Verdict:
+        if fault := find_fault(ridge_map):
+            return Verdict.rejected(fault)
+        return self.classify_flow(ridge_map.flow, ridge_map)
+
+    def classify_flow(self, flow: Flow, ridge_map: RidgeMap | None = None) -> Verdict:
+        """Never rejects. Without the ridge map, experts that need the image abstain."""
+        ballots = self.panel.poll(flow, ridge_map)
+        probabilities = fuse_ballots(ballots, self._fusion, self._rule)
+        return decide(probabilities, flow, self._floor)

@@ -1,0 +1,43 @@
+"""A ridge flow in, a convolutional network's vote on its class, and on which way is up, out."""
+
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fpd.classify.evidence import Evidence
+from fpd.classify.expert import Vote
+from fpd.classify.odds import MIRRORED_CLASSES, softmax
+from fpd.inference import Network
+from fpd.ridges.flow import Flow
+from fpd.verdict import CLASSES
+
+MODEL_FILE = "orientation-net.onnx"
+CANVAS_CELLS = 56  # 23 mm: a whole fingertip
+
+
+def canvas(flow: Flow, side: int = CANVAS_CELLS, shift: tuple[float, float] = (0, 0)) -> NDArray[np.float32]:
+    """(3, side, side) round the print's centre: the two parts of each vector, and its length."""
+    left, top = (
+        round(middle + off - (side - 1) / 2) + side for middle, off in zip(flow.centre, shift, strict=True)
+    )
+    window = np.pad(flow.vectors, side)[top : top + side, left : left + side]
+    return np.stack([window.real, window.imag, np.abs(window)])
+
+
+class OrientationNetExpert:
+    """The network gives five class logits, then four for the quarter turns."""
+
+    def __init__(self, models: Path) -> None:
+        self._network = Network(models / MODEL_FILE)
+
+    def vote(self, evidence: Evidence) -> Vote:
+        """The print and its mirror image both vote, so a mirror swaps L and R exactly."""
+        plain, mirrored = self._network(
+            canvas=np.stack([canvas(evidence.flow), canvas(evidence.mirrored.flow)])
+        )
+        return softmax((plain[: len(CLASSES)] + mirrored[MIRRORED_CLASSES]) / 2)
+
+    def quarter_turns(self, flow: Flow) -> NDArray[np.float64]:
+        """The probability that the print lies 0, 1, 2 or 3 anticlockwise quarter turns from upright."""
+        return softmax(self._network(canvas=canvas(flow)[None])[0, len(CLASSES) :])

@@ -1,0 +1,10 @@
+"""The choices that a user has about the classifier. Light enough for the command line to import."""
+
+EXPERTS = ("variance-graph", "region-knn", "recursive-net", "dynamic-masks", "fingercode", "orientation-net")
+DEFAULT_EXPERTS = ("orientation-net",)
+
+RULES = ("weighted", "mean", "product", "knn")
+DEFAULT_RULE = "weighted"
+
+DEFAULT_BIN_ERROR = 0.005  # the share of a finger's pairs of touches that may get no class in common
+MAX_BIN_ERROR = 0.5

@@ -1,0 +1,83 @@
+"""`fpd classify`: image files in, their Henry classes out."""
+
+import os
+from collections.abc import Iterator
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from fpd.classify.settings import DEFAULT_BIN_ERROR, EXPERTS, MAX_BIN_ERROR, RULES
+from fpd.cli.enroll import IMAGE_SUFFIXES
+from fpd.cli.options import Dpi, Json
+from fpd.cli.output import emit, file_error, progress, say
+from fpd.verdict import Verdict
+
+if TYPE_CHECKING:
+    ExpertName = RuleName = str
+else:
+    ExpertName, RuleName = (StrEnum("Name", {name: name for name in names}) for names in (EXPERTS, RULES))
+
+app = typer.Typer()
+
+
+@app.command()
+def classify(
+    files: Annotated[list[str], typer.Argument(metavar="FILE...", help="Images, or folders of them.")],
+    expert: Annotated[
+        list[ExpertName] | None,
+        typer.Option(
+            case_sensitive=False, show_default="the fusion", help="Ask only this one. Repeat to fuse several."
+        ),
+    ] = None,
+    rule: Annotated[
+        RuleName | None,
+        typer.Option(case_sensitive=False, show_default="weighted", help="How votes are fused."),
+    ] = None,
+    bin_error: Annotated[
+        float,
+        typer.Option(min=0, max=MAX_BIN_ERROR, help="How often two touches of a finger may share no class."),
+    ] = DEFAULT_BIN_ERROR,
+    jobs: Annotated[
+        int | None, typer.Option(min=1, show_default="one a core", help="Processes to use.")
+    ] = None,
+    dpi: Dpi = 500,
+    as_json: Json = False,
+) -> None:
+    """Give each print's Henry class: A arch, T tented arch, L left loop, R right loop or W whorl."""
+    from fpd.classify.classifier import Classifier
+    from fpd.cli.batch import classify_files
+
+    try:
+        classifier = Classifier([str(name) for name in expert or ()], rule and str(rule), bin_error)
+    except ValueError as error:
+        raise typer.BadParameter(str(error)) from error
+    names = [name for file in files for name in _images(file)]
+    answers = classify_files(names, dpi, classifier, jobs or len(os.sched_getaffinity(0)))
+    failed = False
+    for name, answer in progress(zip(names, answers, strict=True), "Classifying", len(names)):
+        if isinstance(answer, str):
+            file_error(name, answer, as_json)
+            failed = True
+        elif as_json:
+            emit(answer, file=name)
+        else:
+            say(f"{name}: {describe(answer)}", "yellow" if answer.reason else None)
+    if failed:
+        raise typer.Exit(1)
+
+
+def _images(file: str) -> Iterator[str]:
+    """A folder stands for the images below it. One without any stays, and is reported."""
+    found = sorted(path for path in Path(file).rglob("[!.]*") if path.suffix.lower() in IMAGE_SUFFIXES)
+    yield from map(str, found or [file])
+
+
+def describe(verdict: Verdict) -> str:
+    if verdict.reason:
+        return f"rejected, {verdict.reason.replace('_', ' ')}. {verdict.reason.advice}"
+    return f"{verdict.status}, " + " or ".join(
+        f"{label} ({label.name.lower().replace('_', ' ')}, {verdict.probabilities[label]:.0%})"
+        for label in verdict.candidates
+    )

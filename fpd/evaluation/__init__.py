@@ -1,0 +1,1 @@
+"""Answers about known prints in, error rates out."""

@@ -1,0 +1,16 @@
+"""A frame in, a probe out: the whole of the classifier's way, for the daemon and the command line alike."""
+
+from fpd.classify.classifier import Classifier
+from fpd.match.extraction import extract_template
+from fpd.match.probe import Probe
+from fpd.ridges.ridge_map import map_ridges
+from fpd.verdict import Status
+from sensor.frame import Frame
+
+
+def examine(frame: Frame, classifier: Classifier) -> Probe:
+    ridge_map = map_ridges(frame)
+    verdict = classifier.classify_ridges(ridge_map)
+    if verdict.status is Status.REJECTED:
+        return Probe(verdict, None, b"", classifier.version)
+    return Probe(verdict, extract_template(ridge_map), ridge_map.flow.to_bytes(), classifier.version)

@@ -1,0 +1,53 @@
+"""`python -m training`: retrain the models, or measure them."""
+
+import shutil
+from pathlib import Path
+from typing import Annotated
+
+import cv2
+import torch
+import typer
+
+from fpd.classify.expert import SHIPPED_MODELS
+from fpd.classify.settings import EXPERTS
+from training.corpus import Corpus, load_corpus
+from training.polls import models_folder
+from training.retrain import train_experts, train_fusions
+
+Data = Annotated[Path, typer.Argument(exists=True, file_okay=False, help="Holds sd4.csv, or NIST's figs_*.")]
+Work = Annotated[Path, typer.Option(help="Keeps finished steps, so that a second run goes on from them.")]
+WORK = Path("build/training")
+
+app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, add_completion=False)
+
+
+def _corpus(data: Path, work: Path) -> Corpus:
+    torch.set_num_threads(1)  # the same seed then gives the same models
+    cv2.setNumThreads(1)
+    try:
+        return load_corpus(data, work)
+    except ValueError as error:
+        raise typer.BadParameter(str(error)) from error
+
+
+@app.command()
+def retrain(
+    data: Data,
+    work: Work = WORK,
+    expert: Annotated[
+        list[str] | None, typer.Option(help="Train only this, and neither fuse nor ship.")
+    ] = None,
+    seed: int = 0,
+    out: Annotated[Path, typer.Option(help="Where the finished models go.")] = SHIPPED_MODELS,
+) -> None:
+    """Train every expert and the fusion, with each fold held out and then on all folds."""
+    if unknown := set(expert or ()) - set(EXPERTS):
+        raise typer.BadParameter(f"{', '.join(unknown)}: the experts are {', '.join(EXPERTS)}")
+    corpus = _corpus(data, work)
+    train_experts(corpus, work, expert or EXPERTS, [None, *corpus.folds], seed)
+    if not expert:
+        train_fusions(corpus, work)
+        shutil.copytree(models_folder(work, None), out, dirs_exist_ok=True)
+
+
+app()

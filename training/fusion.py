@@ -1,0 +1,87 @@
+"""Out-of-fold votes in, the fusion's exponents and the decision's floors out."""
+
+from collections.abc import Sequence
+from itertools import combinations
+from pathlib import Path
+
+import msgspec
+import numpy as np
+from numpy.typing import NDArray
+from scipy.optimize import minimize
+
+from fpd.classify.decision import FLOORS_FILE, Floors, class_sets
+from fpd.classify.fusion import EXPONENTS_FILE, STACK_FILE, Fusion, Stack, log_factors, panel_name
+from fpd.classify.odds import softmax
+from fpd.classify.settings import DEFAULT_EXPERTS, DEFAULT_RULE, EXPERTS, RULES
+from fpd.evaluation.classes import Tally
+from training.polls import HeldOut, Polled, upright_votes
+
+LEAST_EXPONENT = 0.1  # an expert that was asked for always has a say
+FLOORS = np.geomspace(0.01, 4, 120)
+
+
+def _exponents(factors: NDArray[np.float64], targets: NDArray[np.float64]) -> list[float]:
+    """Maximum likelihood, which is what calibrates the probabilities."""
+
+    def loss(exponents: NDArray[np.float64]) -> tuple[float, NDArray[np.float64]]:
+        probabilities = softmax(exponents @ factors) + 1e-12
+        right = probabilities * (targets > 0)
+        wanted = right / right.sum(axis=1, keepdims=True)
+        slope = np.einsum("pc,pfc->f", probabilities - wanted, factors)
+        return -np.log(right.sum(axis=1)).sum(), slope
+
+    count = factors.shape[1]
+    best = minimize(loss, np.full(count, 1 / count), jac=True, bounds=[(LEAST_EXPONENT, 4)] * count)
+    return [round(exponent, 3) for exponent in best.x.tolist()]
+
+
+def fit_fusion(folds: Sequence[HeldOut]) -> Fusion:
+    """On rolled prints and imitated flat scans alike, since users have flat scans."""
+    rolled = [pair for fold in folds for pair in fold.rolled]
+    both = rolled + [pair for fold in folds for pair in fold.flat]
+    votes, targets = upright_votes(both, EXPERTS), np.array([sample.target for sample, _ in both], float)
+    voted = np.array([[name in poll.votes[0] for name in EXPERTS] for _, poll in both])
+    stack = Stack(votes[: len(rolled)], targets[: len(rolled)])
+    # K-nn is calibrated with each half of the fingers as the neighbours of the other.
+    half = np.unique([sample.finger for sample, _ in both], return_inverse=True)[1] % 2
+    others = [
+        Stack(*(part[half[: len(rolled)] != side] for part in (stack.votes, stack.targets)))
+        for side in (0, 1)
+    ]
+    exponents = {}
+    for size in range(1, len(EXPERTS) + 1):
+        for panel in map(list, combinations(np.flatnonzero(voted.any(axis=0)), size)):
+            names = [EXPERTS[index] for index in panel]
+            sides = [voted[:, panel].all(axis=1) & (half == side) for side in (0, 1)]
+            for rule in RULES:
+                factors = [
+                    log_factors(rule, votes[s][:, panel], names, o)
+                    for s, o in zip(sides, others, strict=True)
+                ]
+                wanted = np.concatenate([targets[side] for side in sides])
+                exponents[panel_name(rule, names)] = _exponents(np.concatenate(factors), wanted)
+    return Fusion(exponents, stack)
+
+
+def fit_floors(pairs: Polled, fusion: Fusion) -> Floors:
+    """Conformal risk control: a floor is credited with the misses seen, and those of one more bad print."""
+    usable = [(sample, poll) for sample, poll in pairs if not poll.fault]
+    probabilities = np.array([poll.fused(fusion, DEFAULT_RULE, DEFAULT_EXPERTS) for _, poll in usable])
+    cells = np.array([poll.cells for _, poll in usable])
+    fingers, scanners = [sample.finger for sample, _ in usable], [sample.source for sample, _ in usable]
+    errors = [
+        Tally.of(class_sets(probabilities, cells, f), fingers, scanners).binning().bin_error for f in FLOORS
+    ]
+    risks = np.array(errors) + 2 / len(usable)
+    last = np.append(np.diff(risks) > 0, True)  # of each run of floors with the same risk, the tightest
+    return Floors([0.0, *risks[last].round(6).tolist()], [0.0, *FLOORS[last].round(4).tolist()])
+
+
+def train(folds: Sequence[HeldOut], folder: Path) -> None:
+    """Without live prints, the floors come from the imitated flat scans of each finger's two impressions."""
+    fusion = fit_fusion(folds)
+    pairs = [pair for fold in folds for pair in fold.live] or [pair for fold in folds for pair in fold.flat]
+    (folder / EXPONENTS_FILE).write_bytes(msgspec.json.encode(fusion.exponents))
+    (folder / FLOORS_FILE).write_bytes(msgspec.json.encode(fit_floors(pairs, fusion)))
+    votes, targets = fusion.stack.votes.astype(np.float16), fusion.stack.targets.astype(np.float16)
+    np.savez_compressed(folder / STACK_FILE, votes=votes, targets=targets)

@@ -1,0 +1,174 @@
+"""Rolled prints with labels and live prints without in, the orientation network out.
+
+Live fingers are model-labelled: each is taught the class that the network gives to all its impressions
+together, so an impression that hides the delta learns from those that show it.
+"""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import nn
+
+from fpd.classify.odds import MIRRORED_CLASSES
+from fpd.classify.orientation_net import CANVAS_CELLS, MODEL_FILE, canvas
+from fpd.ridges.flow import Flow
+from fpd.verdict import CLASSES, NATURAL_SHARES
+from training.augment import flattened, moved, worn
+from training.export import export_onnx
+from training.muon import Muon
+from training.sample import Lesson, Sample
+
+
+@dataclass(frozen=True)
+class Recipe:
+    steps: int = 2400
+    batch: int = 48
+    width: int = 24
+    rate: float = 0.02
+    decay: float = 0.05
+    side_cells: int = 48  # less than in service: cheaper, and the pooling does not mind
+    live_share: float = 0.12
+    sideways_share: float = 0.07  # turned by whole quarters, to teach which way is up
+    flat_share: float = 0.4
+    fragment_share: float = 0.08
+
+
+FORM_WEIGHTS = {"full": 2.2, "small": 0.9, "thinned": 1.0}
+RELABEL_AT = (0.35, 0.6, 0.8)  # shares of the training after which live fingers are labelled afresh
+
+
+def _layer(inputs: int, outputs: int, size: int = 3, stride: int = 1) -> nn.Module:
+    convolution = nn.Conv2d(inputs, outputs, size, stride, (size - 1) // 2, bias=False)
+    return nn.Sequential(convolution, nn.BatchNorm2d(outputs), nn.ReLU(inplace=True))
+
+
+class Residual(nn.Module):
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.layer = _layer(width, width)
+
+    def forward(self, features: torch.Tensor) -> torch.Tensor:
+        total: torch.Tensor = features + self.layer(features)
+        return total
+
+
+class OrientationNet(nn.Module):
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.features = nn.Sequential(
+            _layer(3, width, 4, 2),
+            _layer(width, 2 * width, 3, 2),
+            Residual(2 * width),
+            Residual(2 * width),
+            _layer(2 * width, 4 * width, 3, 2),
+            Residual(4 * width),
+            Residual(4 * width),
+        )
+        self.head = nn.Linear(4 * width, len(CLASSES) + 4)
+
+    def forward(self, canvas: torch.Tensor) -> torch.Tensor:
+        logits: torch.Tensor = self.head(self.features(canvas).amax((2, 3)) / 3)
+        return logits
+
+
+def _impression(sample: Sample, recipe: Recipe, rng: np.random.Generator) -> Flow:
+    turn = rng.uniform(-50, 50) if rng.random() < 0.25 else rng.normal(0, 9)
+    flow = moved(sample.flow, rng, float(np.radians(turn)), float(np.exp(rng.normal(-0.03, 0.09))))
+    if rng.random() < recipe.fragment_share:
+        flow = flattened(flow, rng, rng.uniform(0.4, 0.75))
+    elif rng.random() < recipe.flat_share * (1 if sample.source in ("full", "small") else 0.5):
+        flow = flattened(flow, rng)
+    return worn(flow, rng)
+
+
+def _batch(
+    chosen: Sequence[tuple[Sample, NDArray[np.float32]]], recipe: Recipe, rng: np.random.Generator
+) -> tuple[torch.Tensor, torch.Tensor, torch.Tensor]:
+    """Canvases, class targets (zero where the print is not upright) and quarter turns."""
+    canvases, targets, turns = [], [], []
+    for sample, target in chosen:
+        flow = _impression(sample, recipe, rng)
+        if rng.random() < 0.5:
+            flow, target = flow.mirrored(), target[MIRRORED_CLASSES]
+        quarters = int(rng.choice([1, 2, 2, 3])) if rng.random() < recipe.sideways_share else 0
+        shift = rng.uniform(-4, 4), rng.uniform(-4, 4)
+        canvases.append(canvas(flow.turned(quarters), recipe.side_cells, shift))
+        targets.append(target * (quarters == 0))
+        turns.append(quarters)
+    inputs = torch.from_numpy(np.stack(canvases)).contiguous(memory_format=torch.channels_last)
+    return inputs, torch.from_numpy(np.stack(targets)), torch.tensor(turns)
+
+
+def _loss(logits: torch.Tensor, targets: torch.Tensor, turns: torch.Tensor) -> torch.Tensor:
+    """Half asks for both labels of a cross-referenced print, half for either."""
+    log_p = logits[:, : len(CLASSES)].log_softmax(1)
+    both = -(targets * log_p).sum(1)
+    either = -(log_p + (targets / (targets.amax(1, keepdim=True) + 1e-9) + 1e-9).log()).logsumexp(
+        1
+    ) * targets.sum(1)
+    return (both + either).mean() / 2 + 0.3 * nn.functional.cross_entropy(logits[:, len(CLASSES) :], turns)
+
+
+def _label_fingers(network: OrientationNet, live: Sequence[Sample]) -> list[NDArray[np.float32]]:
+    network.eval()
+    with torch.no_grad():
+        canvases = torch.from_numpy(np.stack([canvas(sample.flow) for sample in live]))
+        log_p = torch.cat([network(part)[:, : len(CLASSES)] for part in canvases.split(64)]).log_softmax(1)
+    network.train()
+    fingers = np.array([sample.finger for sample in live])
+    prior = torch.tensor(NATURAL_SHARES).log()
+    # Impressions of one finger are far from independent: together they count as two.
+    labels = {
+        finger: (2 * log_p[fingers == finger].mean(0) + prior).softmax(0).numpy() for finger in set(fingers)
+    }
+    return [labels[finger] for finger in fingers]
+
+
+def _chances(rolled: Sequence[Sample]) -> NDArray[np.float64]:
+    """Every class is as likely among whole prints as among windows, so the outline tells nothing."""
+    kinds = [(s.source == "thinned", "L" if s.labels[0] == "R" else s.labels[0]) for s in rolled]
+    weights = np.array([FORM_WEIGHTS[sample.source] for sample in rolled])
+    totals: Counter[object] = Counter()
+    for kind, weight in zip(kinds, weights, strict=True):
+        totals.update({kind: weight, kind[0]: weight})
+    even = np.array([totals[kind[0]] / totals[kind] * (2 if kind[1] == "L" else 1) for kind in kinds])
+    chances: NDArray[np.float64] = weights * even / (weights * even).sum()
+    return chances
+
+
+def fit(lesson: Lesson, recipe: Recipe) -> OrientationNet:
+    rng = np.random.default_rng(lesson.seed)
+    torch.manual_seed(lesson.seed)
+    network = OrientationNet(recipe.width)
+    for weight in network.parameters():
+        weight.data = (
+            weight.data.contiguous(memory_format=torch.channels_last) if weight.ndim == 4 else weight.data
+        )
+    muon = Muon([weight for weight in network.parameters() if weight.ndim == 4], recipe.decay)
+    adam = torch.optim.Adam([weight for weight in network.parameters() if weight.ndim != 4])
+    chances = _chances(lesson.rolled)
+    live: list[tuple[Sample, NDArray[np.float32]]] = []
+    for step in range(recipe.steps):
+        if lesson.live and step in [int(share * recipe.steps) for share in RELABEL_AT]:
+            live = list(zip(lesson.live, _label_fingers(network, lesson.live), strict=True))
+        chosen = [live[i] for i in rng.permutation(len(live))[: round(recipe.live_share * recipe.batch)]]
+        rolled = [lesson.rolled[i] for i in rng.choice(len(chances), recipe.batch - len(chosen), p=chances)]
+        canvases, targets, turns = _batch(chosen + [(s, s.target) for s in rolled], recipe, rng)
+        network.zero_grad()
+        torch.autograd.backward(_loss(network(canvases), targets, turns))
+        pace = min((step + 1) / 30, 1, (1 - step / recipe.steps) / 0.8)
+        adam.param_groups[0]["lr"] = 0.008 * pace
+        adam.step()
+        muon.step(recipe.rate * pace)
+    return network
+
+
+def train(lesson: Lesson, folder: Path) -> None:
+    export_onnx(
+        fit(lesson, Recipe()), folder / MODEL_FILE, canvas=torch.zeros(1, 3, CANVAS_CELLS, CANVAS_CELLS)
+    )

@@ -1,0 +1,100 @@
+"""Prints and a folder of trained experts in, every expert's votes on every print out."""
+
+import hashlib
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import msgspec
+import numpy as np
+from numpy.typing import NDArray
+from rich.progress import track
+
+from fpd.classify.fusion import Fusion
+from fpd.classify.panel import Panel
+from fpd.classify.settings import EXPERTS
+from fpd.ridges.faults import find_fault
+from fpd.ridges.ridge_map import map_ridges
+from fpd.verdict import CLASSES, Reason
+from sensor.images import read_image
+from training.augment import varied
+from training.corpus import Corpus
+from training.sample import Sample
+
+
+@dataclass(frozen=True)
+class Poll:
+    """`votes` has one entry for each way up that the print may lie, with its chance in `chances`."""
+
+    fault: Reason | None
+    cells: int
+    chances: list[float]
+    votes: list[dict[str, list[float]]]  # without the experts that abstained
+
+    def fused(self, fusion: Fusion, rule: str, experts: Collection[str]) -> NDArray[np.float64]:
+        ballots = [{name: np.array(votes[name]) for name in experts if name in votes} for votes in self.votes]
+        return np.asarray(np.dot(self.chances, [fusion.fuse(rule, votes) for votes in ballots]), np.float64)
+
+
+Polled = list[tuple[Sample, Poll]]
+
+
+@dataclass(frozen=True)
+class HeldOut:
+    """Votes by models that saw no print of the fold. `flat` imitates a flat scan of each rolled print."""
+
+    rolled: Polled
+    flat: Polled
+    live: Polled
+
+
+def trained_experts(models: Path) -> list[str]:
+    return [name for name in EXPERTS if any(models.glob(f"{name}.*"))]
+
+
+def _poll(sample: Sample, panel: Panel, from_file: bool) -> Poll:
+    ridge_map = map_ridges(read_image(sample.file, sample.dpi)) if from_file else None
+    flow = ridge_map.flow if ridge_map else sample.flow
+    ballots = panel.poll(flow, ridge_map)
+    votes = [{name: vote.tolist() for name, vote in b.votes.items() if vote is not None} for b in ballots]
+    fault = find_fault(ridge_map) if ridge_map else None
+    return Poll(fault, int(flow.mask.sum()), [ballot.chance for ballot in ballots], votes)
+
+
+def poll(samples: Sequence[Sample], models: Path, from_file: bool = True) -> Polled:
+    """Kept beside `models` until an expert's files or a print's flow change."""
+    experts = trained_experts(models)
+    digest = hashlib.sha256(b"".join(sample.flow.vectors.tobytes() for sample in samples))
+    for name in experts:
+        digest.update(b"".join(path.read_bytes() for path in sorted(models.glob(f"{name}*"))))
+    kept = models.parent / "polls" / f"{digest.hexdigest()[:16]}.json"
+    if not kept.exists():
+        panel = Panel(experts, models)
+        polls = [
+            _poll(sample, panel, from_file)
+            for sample in track(samples, f"Polling {models.name}", transient=True)
+        ]
+        kept.parent.mkdir(exist_ok=True)
+        kept.with_suffix(".partial").write_bytes(msgspec.json.encode(polls))
+        kept.with_suffix(".partial").replace(kept)
+    return list(zip(samples, msgspec.json.decode(kept.read_bytes(), type=list[Poll]), strict=True))
+
+
+def models_folder(work: Path, without_fold: int | None) -> Path:
+    return work / ("all" if without_fold is None else f"fold-{without_fold}")
+
+
+def poll_fold(corpus: Corpus, work: Path, fold: int) -> HeldOut:
+    models, rolled, rng = models_folder(work, fold), corpus.held_out(fold), np.random.default_rng(fold)
+    return HeldOut(
+        poll(rolled, models),
+        poll([varied(sample, rng, flat_share=1) for sample in rolled], models, from_file=False),
+        poll([sample for sample in corpus.live if sample.fold == fold], models),
+    )
+
+
+def upright_votes(polled: Polled, experts: Sequence[str]) -> NDArray[np.float64]:
+    """(prints, experts, classes); an abstention is even odds."""
+    even = [1 / len(CLASSES)] * len(CLASSES)
+    votes = [[poll.votes[0].get(name, even) for name in experts] for _, poll in polled]
+    return np.array(votes).reshape(len(polled), len(experts), len(CLASSES))

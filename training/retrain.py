@@ -1,0 +1,40 @@
+"""A corpus in, trained models out: one set without each fold, to measure, and one on everything, to ship."""
+
+import importlib
+import tempfile
+import time
+from collections.abc import Sequence
+from pathlib import Path
+
+from training import fusion
+from training.corpus import Corpus
+from training.polls import models_folder, poll_fold, trained_experts
+from training.sample import Trainer
+
+
+def train_experts(
+    corpus: Corpus, work: Path, experts: Sequence[str], folds: Sequence[int | None], seed: int
+) -> None:
+    """A model's files appear only when it is finished, and are then not made again."""
+    for name in experts:
+        trainer: Trainer = importlib.import_module(f"training.{name.replace('-', '_')}").train
+        for fold in folds:
+            folder = models_folder(work, fold)
+            if name in trained_experts(folder):
+                continue
+            folder.mkdir(parents=True, exist_ok=True)
+            started = time.process_time()
+            with tempfile.TemporaryDirectory(dir=work) as unfinished:
+                trainer(corpus.lesson(fold, seed), Path(unfinished))
+                for path in Path(unfinished).iterdir():
+                    path.replace(folder / path.name)
+            print(f"{name}, {folder.name}: {time.process_time() - started:.0f} s", flush=True)
+
+
+def train_fusions(corpus: Corpus, work: Path) -> None:
+    """Each fold's fusion learns from the votes on the other folds only."""
+    held_out = {fold: poll_fold(corpus, work, fold) for fold in corpus.folds}
+    for without in [*corpus.scored_folds, None]:
+        fusion.train(
+            [votes for fold, votes in held_out.items() if fold != without], models_folder(work, without)
+        )
