@@ -1,0 +1,200 @@
+# cython: language_level=3, boundscheck=False, wraparound=False, cdivision=True
+# distutils: extra_compile_args = -O2 -ffp-contract=off
+"""Walks over the cells of an orientation field: growing regions, tallying them, tracing, thinning."""
+
+import numpy as np
+
+from libc.math cimport fabsf, floorf, sqrtf
+
+cdef enum:
+    OUTSIDE = -1
+    UNCLAIMED = -2
+    SECTORS = 8
+
+
+cdef inline int sector_of(float re, float im) noexcept nogil:
+    """The nearest multiple of 45° to a doubled angle."""
+    if fabsf(im) <= 0.41421356 * fabsf(re):
+        return 0 if re > 0 else 4
+    if fabsf(re) <= 0.41421356 * fabsf(im):
+        return 2 if im > 0 else 6
+    if im > 0:
+        return 1 if re > 0 else 3
+    return 7 if re > 0 else 5
+
+
+def grow_regions(const float[:, :, ::1] unit, seeds, float seed_radius, int min_area, int max_regions):
+    cdef int rows = unit.shape[0], columns = unit.shape[1], width = columns + 2
+    cdef int size = (rows + 2) * width  # a margin of OUTSIDE spares every bounds check
+    cdef int[4] steps = [-1, 1, -width, width]
+    cdef int[::1] kind = np.full(size, OUTSIDE, np.intc), patch = np.full(size, OUTSIDE, np.intc)
+    cdef int[::1] queue = np.empty(size, np.intc)
+    areas = np.zeros(size + len(seeds), np.intc)
+    cdef int[::1] area = areas
+    cdef int x, y, cell, near, head, tail, step, seed_x, seed_y, reach = <int>seed_radius, patches = 0
+
+    for y in range(rows):
+        for x in range(columns):
+            if unit[y, x, 0] != 0 or unit[y, x, 1] != 0:
+                kind[(y + 1) * width + x + 1] = sector_of(unit[y, x, 0], unit[y, x, 1])
+                patch[(y + 1) * width + x + 1] = UNCLAIMED
+    for seed_x, seed_y in seeds:
+        for y in range(max(seed_y - reach, 0), min(seed_y + reach + 1, rows)):
+            for x in range(max(seed_x - reach, 0), min(seed_x + reach + 1, columns)):
+                cell = (y + 1) * width + x + 1
+                if patch[cell] == UNCLAIMED and (x - seed_x) * (x - seed_x) + (y - seed_y) * (y - seed_y) <= seed_radius * seed_radius:
+                    patch[cell] = patches
+        area[patches] = size + len(seeds) - patches  # seeds outrank every patch, and keep their order
+        patches += 1
+    patches = 0
+    for seed_x, seed_y in seeds:  # overlapping discs must leave each seed its own cell
+        patch[(seed_y + 1) * width + seed_x + 1] = patches
+        patches += 1
+
+    for cell in range(size):
+        if patch[cell] == UNCLAIMED:
+            patch[cell], queue[0], head, tail = patches, cell, 0, 1
+            while head < tail:
+                for step in range(4):
+                    near = queue[head] + steps[step]
+                    if patch[near] == UNCLAIMED and kind[near] == kind[cell]:
+                        patch[near], queue[tail] = patches, near
+                        tail += 1
+                head += 1
+            area[patches] = tail
+            patches += 1
+
+    cdef Py_ssize_t[::1] largest = np.argsort(-areas[:patches], kind="stable")
+    cdef int[::1] region_of = np.full(patches + 1, UNCLAIMED, np.intc)
+    for step in range(min(patches, max_regions)):
+        if step == 0 or area[largest[step]] >= min_area:
+            region_of[largest[step]] = step
+    head = tail = 0
+    for cell in range(size):
+        if patch[cell] != OUTSIDE:
+            patch[cell] = region_of[patch[cell]]
+            if patch[cell] >= 0:
+                queue[tail] = cell
+                tail += 1
+    while head < tail:  # the regions grow over the patches that were too small
+        for step in range(4):
+            near = queue[head] + steps[step]
+            if patch[near] == UNCLAIMED:
+                patch[near], queue[tail] = patch[queue[head]], near
+                tail += 1
+        head += 1
+    return np.maximum(np.asarray(patch).reshape(-1, width)[1:rows + 1, 1:columns + 1], OUTSIDE).astype(np.int8)
+
+
+def tally(const signed char[:, ::1] labels, const float[:, :, ::1] vectors, int count):
+    cdef int rows = labels.shape[0], columns = labels.shape[1], x, y, region, near, side
+    cdef double[:, ::1] sums = np.zeros((count, 9 + SECTORS))
+    cdef float[:, ::1] borders = np.zeros((count, count + 1), np.float32)
+    cdef int[:, ::1] middles = np.zeros((count, 2), np.intc)
+    cdef double[::1] nearest = np.full(count, np.inf)
+    cdef int[4] dx = [1, -1, 0, 0], dy = [0, 0, 1, -1]
+    cdef double *row
+    cdef double distance, offset_x, offset_y
+    cdef float re, im
+    for y in range(rows):
+        for x in range(columns):
+            region = labels[y, x]
+            if region == OUTSIDE:
+                continue
+            row, re, im = &sums[region, 0], vectors[y, x, 0], vectors[y, x, 1]
+            row[0] += 1
+            row[1] += x
+            row[2] += y
+            row[3] += x * x
+            row[4] += y * y
+            row[5] += x * y
+            row[6] += re
+            row[7] += im
+            row[8] += sqrtf(re * re + im * im)
+            row[9 + sector_of(re, im)] += 1
+            for side in range(4):
+                near = OUTSIDE
+                if 0 <= x + dx[side] < columns and 0 <= y + dy[side] < rows:
+                    near = labels[y + dy[side], x + dx[side]]
+                if near != region:
+                    borders[region, count if near == OUTSIDE else near] += 1
+    for y in range(rows):
+        for x in range(columns):
+            region = labels[y, x]
+            if region != OUTSIDE:
+                row = &sums[region, 0]
+                offset_x, offset_y = x * row[0] - row[1], y * row[0] - row[2]
+                distance = offset_x * offset_x + offset_y * offset_y
+                if distance < nearest[region]:
+                    nearest[region], middles[region, 0], middles[region, 1] = distance, x, y
+    return np.asarray(sums), np.asarray(borders), np.asarray(middles)
+
+
+cdef inline bint align(const float[:, :, ::1] unit, float x, float y, float *dx, float *dy) noexcept nogil:
+    """Turn a heading along the ridge at (x, y), the nearer way. False outside the print."""
+    cdef int left = <int>floorf(x), top = <int>floorf(y), i, j
+    cdef float re = 0, im = 0, weight, length, along_x, along_y
+    if not (0 <= left < unit.shape[1] - 1 and 0 <= top < unit.shape[0] - 1):
+        return False
+    for j in range(2):
+        for i in range(2):
+            weight = (x - left if i else left + 1 - x) * (y - top if j else top + 1 - y)
+            re += weight * unit[top + j, left + i, 0]
+            im += weight * unit[top + j, left + i, 1]
+    length = sqrtf(re * re + im * im)
+    if length == 0:
+        return False
+    # The heading plus its reflection in the ridge lies along the ridge.
+    along_x = dx[0] * (length + re) + dy[0] * im
+    along_y = dy[0] * (length - re) + dx[0] * im
+    length = sqrtf(along_x * along_x + along_y * along_y)
+    if length > 0:
+        dx[0], dy[0] = along_x / length, along_y / length
+    return True
+
+
+def trace(const float[:, :, ::1] unit, const float[:, ::1] starts, const int[::1] checkpoints):
+    cdef float[:, :, ::1] courses = np.zeros((starts.shape[0], checkpoints.shape[0], 4), np.float32)
+    cdef int ridge, checkpoint, steps
+    cdef float x, y, dx, dy, next_dx, next_dy, turned
+    cdef bint inside
+    for ridge in range(starts.shape[0]):
+        x, y, dx, dy = starts[ridge, 0], starts[ridge, 1], starts[ridge, 2], starts[ridge, 3]
+        inside = (dx != 0 or dy != 0) and align(unit, x, y, &dx, &dy)
+        steps, turned = 0, 0
+        for checkpoint in range(checkpoints.shape[0]):
+            while inside and steps < checkpoints[checkpoint]:
+                next_dx, next_dy = dx, dy
+                inside = align(unit, x + dx / 2, y + dy / 2, &next_dx, &next_dy)
+                if inside:
+                    turned += dx * next_dy - dy * next_dx
+                    x, y, dx, dy, steps = x + next_dx, y + next_dy, next_dx, next_dy, steps + 1
+            courses[ridge, checkpoint, 0] = x - starts[ridge, 0]
+            courses[ridge, checkpoint, 1] = y - starts[ridge, 1]
+            courses[ridge, checkpoint, 2] = turned
+            courses[ridge, checkpoint, 3] = steps
+    return np.asarray(courses)
+
+
+def thin(shape):
+    padded = np.pad(shape.astype(np.uint8), 1)
+    cdef unsigned char[:, ::1] on = padded
+    cdef Py_ssize_t[:, :] cells = np.argwhere(padded)
+    cdef unsigned char[::1] doomed = np.zeros(cells.shape[0], np.uint8)
+    cdef int i, x, y, idle = 0, odd = 0, n, ne, e, se, s, sw, w, nw, pieces, neighbours
+    while idle < 2:
+        idle, odd = idle + 1, 1 - odd
+        for i in range(cells.shape[0]):
+            y, x = cells[i, 0], cells[i, 1]
+            if not on[y, x]:
+                continue
+            n, ne, e, se = on[y - 1, x], on[y - 1, x + 1], on[y, x + 1], on[y + 1, x + 1]
+            s, sw, w, nw = on[y + 1, x], on[y + 1, x - 1], on[y, x - 1], on[y - 1, x - 1]
+            pieces = (~n & (ne | e)) + (~e & (se | s)) + (~s & (sw | w)) + (~w & (nw | n))
+            neighbours = min((nw | n) + (ne | e) + (se | s) + (sw | w), (n | ne) + (e | se) + (s | sw) + (w | nw))
+            if pieces == 1 and 2 <= neighbours <= 3 and not ((n | ne | ~se) & e if odd else (s | sw | ~nw) & w):
+                doomed[i], idle = 1, 0
+        for i in range(cells.shape[0]):
+            if doomed[i]:
+                on[cells[i, 0], cells[i, 1]] = 0
+    return padded[1:on.shape[0] - 1, 1:on.shape[1] - 1].astype(bool)
