@@ -1,0 +1,40 @@
+"""A patch in, a descriptor of each minutia's surroundings out, the same under any turn or shift.
+
+The surroundings are sampled as in Minutia Cylinder-Code (Cappelli, Ferrara and Maltoni 2010), with the
+ridges' orientation (Tico and Kuosmanen 2003) and period. A small network makes 128 values of them.
+"""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fpd.match._surroundings import survey
+from fpd.match.model import network
+from fpd.match.patch import Patch
+from fpd.match.template import TEXTURE_CELL_PX
+
+# Radius in pixels, anchors, and each one's reach, which widens outwards as the skin's stretching adds up.
+RINGS = ((11, 4, 16), (26, 10, 20), (44, 14, 24), (65, 17, 29), (90, 19, 35))
+ANCHORS = np.array(
+    [
+        (radius * np.cos(angle), radius * np.sin(angle), reach**-2)
+        for radius, count, reach in RINGS
+        for angle in np.arange(count) * 2 * np.pi / count
+    ],
+    np.float32,
+)
+
+
+def surroundings(patch: Patch) -> NDArray[np.float32]:
+    """(n, 7 × anchors)."""
+    places, angles = patch.places, patch.angles
+    minutiae = np.column_stack([places.real, places.imag, np.cos(angles), np.sin(angles), patch.qualities])
+    trust = np.minimum(1.5 * patch.clarities, 1)
+    cells = np.dstack([patch.doubled.real, patch.doubled.imag, 3 * patch.log_periods, np.ones_like(trust)])
+    cells *= trust[..., None]
+    return survey(minutiae.astype(np.float32), cells.astype(np.float32), TEXTURE_CELL_PX, ANCHORS)
+
+
+def describe(patch: Patch) -> NDArray[np.float32]:
+    """(n, 128), with the magnitudes in each row adding up to 1. An entry keeps only their signs."""
+    values = network("descriptor")(surroundings(patch))
+    return np.asarray(values / (np.abs(values).sum(axis=1, keepdims=True) + 1e-9), np.float32)

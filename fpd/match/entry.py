@@ -1,0 +1,51 @@
+"""A template in, the forms that the kernels compare out: an entry for the index, a query for a search."""
+
+import hashlib
+from functools import cache
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fpd.match._kernels import Query
+from fpd.match.descriptors import describe
+from fpd.match.model import MODELS
+from fpd.match.patch import Patch, cut_patch
+from fpd.match.template import Template
+
+LAYOUT = 1  # raise it with any change to what `make_entry` writes, other than a new descriptor network
+_POINT = np.dtype([("x", "<i2"), ("y", "<i2"), ("angle", "u1"), ("quality_and_kind", "u1")])
+
+
+@cache
+def entry_version() -> str:
+    """Entries that were cached under another version must be made again from their templates."""
+    return f"{LAYOUT}-{hashlib.sha256((MODELS / 'descriptor.npz').read_bytes()).hexdigest()[:12]}"
+
+
+def _whole(values: NDArray[np.floating]) -> NDArray[np.int32]:
+    return np.rint(values).astype(np.int32)
+
+
+def pack(patch: Patch, descriptors: NDArray[np.float32]) -> bytes:
+    """In the layout of kernels/entry.h."""
+    points = np.empty(len(patch.places), _POINT)
+    points["x"], points["y"] = _whole(patch.places.real), _whole(patch.places.imag)
+    points["angle"] = _whole(patch.angles * (128 / np.pi)) % 256
+    points["quality_and_kind"] = _whole(patch.qualities * 63) << 2 | patch.kinds
+    orientations = _whole(np.angle(patch.doubled) * (64 / np.pi)) % 128
+    periods = _whole(np.clip(patch.log_periods * 28 + 16, 0, 31))
+    cells = orientations << 9 | periods << 4 | _whole(patch.clarities * 15)
+    codes = np.packbits(descriptors > 0, axis=1, bitorder="little")
+    header = bytes([len(points), *cells.shape, patch.measured])
+    return header + codes.tobytes() + points.tobytes() + cells.astype("<u2").tobytes()
+
+
+def make_entry(template: Template) -> bytes:
+    patch = cut_patch(template)
+    return pack(patch, describe(patch))
+
+
+def make_query(template: Template) -> Query:
+    patch = cut_patch(template)
+    descriptors = describe(patch)
+    return Query(pack(patch, descriptors), descriptors)

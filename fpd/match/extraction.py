@@ -1,0 +1,60 @@
+"""A ridge map in, a template out."""
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from fpd.match.model import network
+from fpd.match.patch import MAX_POINTS
+from fpd.match.spirals import Spirals, Steps, find_spirals, measure_steps
+from fpd.match.template import MINUTIA, PERIOD_STEPS_PER_PX, TEXTURE_CELL_PX, Template, texture_shape
+from fpd.ridges.enhancement import SAMPLE_PX, Floats, Wave, enhance
+from fpd.ridges.ridge_map import RidgeMap
+
+MIN_QUALITY = 0.25  # below it a spiral helps other fingers more than its own
+CLARITY_RANGE = (0.25, 0.7)  # the wave's magnitude in noise, and on clean ridges
+_CELL = TEXTURE_CELL_PX // SAMPLE_PX
+
+
+def extract_template(ridge_map: RidgeMap) -> Template:
+    """Always gives a template. It says itself whether it is good enough to search with or to enrol."""
+    height, width = ridge_map.image.shape
+    if not ridge_map.flow.mask.any():
+        return Template(width, height, np.empty(0, MINUTIA))
+    wave = enhance(ridge_map)
+    steps = measure_steps(wave)
+    minutiae = choose_minutiae(find_spirals(wave, steps))
+    return Template(width, height, minutiae, measure_texture(wave, steps, width, height))
+
+
+def choose_minutiae(spirals: Spirals) -> NDArray[np.void]:
+    quality = (1 + np.tanh(network("quality")(spirals.signs)[:, 0] / 2)) / 2
+    best = np.argsort(-quality, kind="stable")[: min(MAX_POINTS, np.count_nonzero(quality >= MIN_QUALITY))]
+    minutiae = np.empty(len(best), MINUTIA)
+    minutiae["x"], minutiae["y"] = np.rint(spirals.places[best].real), np.rint(spirals.places[best].imag)
+    minutiae["angle"] = np.rint(np.angle(spirals.directions[best]) * (128 / np.pi)) % 256
+    minutiae["kind"], minutiae["quality"] = spirals.kinds[best], np.rint(quality[best] * 255)
+    return minutiae
+
+
+def measure_texture(wave: Wave, steps: Steps, width: int, height: int) -> NDArray[np.uint8]:
+    """From the slope of the wave's phase, which is finer than the estimate that steered the filters."""
+    _, rows, columns = texture_shape(width, height)
+    left, top = (px // SAMPLE_PX for px in wave.origin_px)
+
+    def cell_means(samples: Floats) -> Floats:
+        whole = np.zeros((rows * _CELL, columns * _CELL), np.float32)
+        whole[top : top + samples.shape[0], left : left + samples.shape[1]] = samples
+        return np.asarray(cv2.resize(whole, (columns, rows), interpolation=cv2.INTER_AREA))
+
+    strength = np.abs(wave.signal)
+    kx, ky = cv2.polarToCart(wave.wavenumber[:-1, :-1], wave.normal[:-1, :-1])
+    kx, ky = kx + np.clip(steps.right, -0.5, 0.5), ky + np.clip(steps.down, -0.5, 0.5)
+    weight = strength[1:, 1:] * strength[:-1, :-1]
+    doubled = cell_means(weight * (ky * ky - kx * kx)) - 2j * cell_means(weight * kx * ky)
+    wavenumber = (cell_means(weight * np.sqrt(kx * kx + ky * ky)) + 1e-9) / (cell_means(weight) + 1e-9)
+    clarity = np.interp(cell_means(strength), CLARITY_RANGE, (0, 255))
+    orientation = np.rint(np.angle(doubled) * (128 / np.pi)) % 256
+    period = np.minimum(2 * np.pi * SAMPLE_PX * PERIOD_STEPS_PER_PX / wavenumber, 255)
+    texture: NDArray[np.uint8] = (np.rint([orientation, period, clarity]) * (clarity >= 1)).astype(np.uint8)
+    return texture

@@ -1,0 +1,106 @@
+"""Entries filed by partition, and the 1:N search over them."""
+
+import threading
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from fpd.match._kernels import Query, check_entry
+from fpd.match.entry import make_query
+from fpd.match.scoring import score
+from fpd.match.template import Template
+from fpd.verdict import CLASSES, HenryClass
+
+MIN_SHORTLIST = 128  # entries that get the full comparison
+SHORTLIST_SHARE = 1 / 400  # of a large search, where it then takes about a fifth of the time
+
+Shelf = dict[int, bytes]
+
+
+class Hit(NamedTuple):
+    template_id: int
+    score: float
+
+
+@dataclass(frozen=True)
+class Search:
+    hits: list[Hit]  # best first
+    searched: int  # templates
+
+
+class Index:
+    """Searches and changes may run side by side in any threads.
+
+    There is a shelf for each set of partitions, so an entry that is filed under two is held and scored once.
+    """
+
+    def __init__(self) -> None:
+        self._shelves: dict[frozenset[HenryClass], Shelf] = {}
+        self._kept_for_search: dict[int, list[bytes]] = {}  # by thread
+        self._lock = threading.Lock()
+
+    def __len__(self) -> int:
+        with self._lock:
+            return sum(map(len, self._shelves.values()))
+
+    def __contains__(self, template_id: int) -> bool:
+        with self._lock:
+            return any(template_id in shelf for shelf in self._shelves.values())
+
+    def add(self, template_id: int, partitions: Iterable[HenryClass], entry: bytes) -> None:
+        """The id fits 64 signed bits; adding it again refiles it. Raises ValueError for a damaged entry."""
+        check_entry(entry)
+        if not (filed_under := frozenset(partitions)):
+            raise ValueError("a template that is filed under no partition could never be found")
+        with self._lock:
+            self._take_out(template_id)
+            self._shelves.setdefault(filed_under, {})[template_id] = entry
+
+    def remove(self, template_id: int) -> None:
+        with self._lock:
+            if not self._take_out(template_id):
+                raise KeyError(template_id)
+
+    def search(
+        self, template: Template, partitions: Iterable[HenryClass] = CLASSES, limit: int = 64
+    ) -> Search:
+        """The best `limit` of the templates that are filed under any of the partitions."""
+        query = make_query(template)
+        with self._lend(frozenset(partitions)) as shelves:
+            searched = sum(map(len, shelves))
+            entries = _shortlist(query, shelves, max(limit, MIN_SHORTLIST, int(searched * SHORTLIST_SHARE)))
+        hits = map(Hit, entries, score(query.examine(entries.values())).tolist())
+        return Search(sorted(hits, key=lambda hit: (-hit.score, hit.template_id))[:limit], searched)
+
+    def _take_out(self, template_id: int) -> bool:
+        for shelf in self._shelves.values():
+            if template_id in shelf:
+                entry = shelf.pop(template_id)
+                for kept in self._kept_for_search.values():
+                    kept.append(entry)
+                return True
+        return False
+
+    @contextmanager
+    def _lend(self, wanted: frozenset[HenryClass]) -> Iterator[list[Shelf]]:
+        """The kernels hold only addresses, so an entry that is removed meanwhile is kept alive for them."""
+        with self._lock:
+            self._kept_for_search[threading.get_ident()] = []
+            shelves = [shelf for filed_under, shelf in self._shelves.items() if filed_under & wanted]
+        try:
+            yield shelves
+        finally:
+            with self._lock:
+                del self._kept_for_search[threading.get_ident()]
+
+
+def _shortlist(query: Query, shelves: list[Shelf], size: int) -> Shelf:
+    """The entries whose descriptors promise most."""
+    if sum(map(len, shelves)) <= size:
+        return {template_id: entry for shelf in shelves for template_id, entry in shelf.copy().items()}
+    ids, promise = map(np.concatenate, zip(*map(query.screen, shelves), strict=True))
+    best = ids[np.argpartition(promise, -min(size, len(ids)))[-size:]].tolist()
+    return {key: entry for shelf in shelves for key in best if (entry := shelf.get(key))}

@@ -1,0 +1,163 @@
+/* A pairing in, the sums that speak for and against one finger out. scoring.py weighs them. */
+#pragma once
+#include "pairing.h"
+
+/* In the order of scoring.Evidence. */
+typedef struct {
+    float pairs, pair_quality, likeness, likeness2, uncertainty, miss, twist, same_kind, crowding, gain;
+    float ours_missed, theirs_missed, ours_detail, theirs_detail;
+    float overlap, orientation_error, orientation_clash, period_error, period_shift, strain;
+    float measured;
+} Evidence;
+
+/* Four cells round a place, each with its share. A cell beyond the grid has none. */
+typedef struct {
+    int index[4];
+    float share[4];
+} Corners;
+
+KERNEL int find_corners(const Entry *entry, float x, float y, Corners *out) {
+    x = x / CELL_PX + .5f, y = y / CELL_PX + .5f;
+    if (!(x > 0 && y > 0 && x < entry->columns + 1 && y < entry->rows + 1 && entry->rows && entry->columns))
+        return 0;
+    int right = x, below = y;
+    for (int k = 0; k < 4; k++) {
+        int column = right - (k & 1), row = below - (k >> 1);
+        int inside = (unsigned)column < (unsigned)entry->columns && (unsigned)row < (unsigned)entry->rows;
+        out->index[k] = inside * (row * entry->columns + column);
+        out->share[k] = inside * (k & 1 ? right + 1 - x : x - right) * (k >> 1 ? below + 1 - y : y - below);
+    }
+    return 1;
+}
+
+/* Carries the probe's cells, and their directions, over to the entry. */
+KERNEL void warp(const Prepared *probe, const Minutiae *b, const Pairing *pairing, Skin *restrict out) {
+    const Minutiae *a = &probe->minutiae;
+    const Skin *restrict skin = &probe->skin;
+    int seed = pairing->ours[0], mate = pairing->theirs[0], turn = (b->angle[mate] - a->angle[seed]) & 255;
+    float xx = COS[turn], xy = -SIN[turn], yx = SIN[turn], yy = COS[turn];
+    for (int k = 0; k < pairing->count; k++) {
+        float u = AFFINE_VARIANCE * (a->x[pairing->ours[k]] - a->x[seed]);
+        float v = AFFINE_VARIANCE * (a->y[pairing->ours[k]] - a->y[seed]);
+        xx += pairing->pull_x[k] * u, xy += pairing->pull_x[k] * v;
+        yx += pairing->pull_y[k] * u, yy += pairing->pull_y[k] * v;
+    }
+    for (int c = 0; c < skin->count; c++) {
+        float u = skin->x[c] - a->x[seed], v = skin->y[c] - a->y[seed];
+        out->x[c] = b->x[mate] + xx * u + xy * v, out->y[c] = b->y[mate] + yx * u + yy * v;
+        out->dx[c] = xx * skin->dx[c] + xy * skin->dy[c], out->dy[c] = yx * skin->dx[c] + yy * skin->dy[c];
+    }
+    for (int k = 0; k < pairing->count; k++) {
+        float x = a->x[pairing->ours[k]], y = a->y[pairing->ours[k]], reach2 = BEND_REACH2;
+        float pull_x = BEND_VARIANCE * pairing->pull_x[k], pull_y = BEND_VARIANCE * pairing->pull_y[k];
+        for (int c = 0; c < skin->count; c++) {
+            float u = skin->x[c] - x, v = skin->y[c] - y, near = reach2 / (reach2 + u * u + v * v);
+            float slope = -2 / reach2 * near * near * (u * skin->dx[c] + v * skin->dy[c]);
+            out->x[c] += near * pull_x, out->y[c] += near * pull_y;
+            out->dx[c] += slope * pull_x, out->dy[c] += slope * pull_y;
+        }
+    }
+}
+
+/* `cover` gets the probe's clarity at each cell of the entry. */
+KERNEL void weigh_texture(const Skin *skin, const Skin *moved, const Entry *entry, float *cover, Evidence *out) {
+    Corners at;
+    memset(cover, 0, entry->rows * entry->columns * sizeof *cover);
+    for (int c = 0; c < skin->count; c++) {
+        if (!find_corners(entry, moved->x[c], moved->y[c], &at)) continue;
+        float clarity = 0, x = 0, y = 0, period = 0;
+        for (int k = 0; k < 4; k++) {
+            Cell cell = entry->cells[at.index[k]];
+            float share = at.share[k] * cell_clarity(cell);
+            clarity += share, period += share * cell_period(cell);
+            x += share * COS[cell_orientation(cell)], y += share * SIN[cell_orientation(cell)];
+            cover[at.index[k]] += at.share[k] * skin->clarity[c];
+        }
+        if (clarity < .05f) continue;
+        float dx = moved->dx[c], dy = moved->dy[c], length2 = dx * dx + dy * dy + 1e-6f;
+        float agreement = (x * (dx * dx - dy * dy) + y * 2 * dx * dy) / (length2 * sqrtf(x * x + y * y + 1e-9f));
+        float weight = clarity * skin->clarity[c], error = most(1 - agreement, 0);
+        float shift = period / clarity - skin->period[c];
+        out->overlap += weight;
+        out->orientation_error += weight * error / (error + .03f);
+        out->orientation_clash += weight * error / (error + .4f);
+        out->period_error += weight * least(fabsf(shift), .2f), out->period_shift += weight * shift;
+        out->strain += weight * least(fabsf(length2 - 1), 1);
+    }
+}
+
+/* How close a place is to the nearest minutia: from 1 on it to 0 far from any. */
+KERNEL float closeness(const float *xs, const float *ys, int count, float x, float y) {
+    int nearest = 1 << 20;
+    for (int k = 0; k < count; k++) {
+        int gap2 = least((xs[k] - x) * (xs[k] - x) + (ys[k] - y) * (ys[k] - y), 1e6f);
+        nearest = gap2 < nearest ? gap2 : nearest;
+    }
+    return 100.f / (100 + nearest);
+}
+
+KERNEL void weigh_pairs(const Minutiae *a, const Minutiae *b, Likeness likeness, const Pairing *pairing,
+                        Evidence *out) {
+    for (int k = 0; k < pairing->count; k++) {
+        int i = pairing->ours[k], j = pairing->theirs[k], crowd = 0;
+        float alike = most(likeness[j][i], 0) / 110;
+        for (int other = 0; other < a->count; other++) {
+            float dx = a->x[other] - a->x[i], dy = a->y[other] - a->y[i];
+            crowd += dx * dx + dy * dy < 30 * 30;
+        }
+        out->pairs += 1, out->pair_quality += a->quality[i] * b->quality[j];
+        out->likeness += alike, out->likeness2 += alike * alike * alike;
+        out->uncertainty += logf(pairing->variance[k] / PLACE_VARIANCE);
+        out->miss += sqrtf(pairing->miss2[k] / pairing->variance[k]);
+        out->twist += sqrtf(twist_cost(pairing->twist[k]));
+        out->same_kind += a->kind[i] == b->kind[j], out->crowding += sqrtf(crowd) - 1;
+    }
+    out->gain = pairing->gain;
+}
+
+/* Good minutiae that have no partner, though the other print is clear there. */
+KERNEL void weigh_missed(const Minutiae *a, const Minutiae *b, const Entry *entry, const float *cover,
+                         const Pairing *pairing, Evidence *out) {
+    char ours_paired[MAX_POINTS] = {0}, theirs_paired[MAX_POINTS] = {0};
+    Corners at;
+    for (int k = 0; k < pairing->count; k++) ours_paired[pairing->ours[k]] = theirs_paired[pairing->theirs[k]] = 1;
+    for (int i = 0; i < a->count; i++) {
+        float clarity = 0, quality = a->quality[i];
+        out->ours_detail += quality;
+        if (ours_paired[i] || !find_corners(entry, pairing->x[i], pairing->y[i], &at)) continue;
+        for (int k = 0; k < 4; k++) clarity += at.share[k] * cell_clarity(entry->cells[at.index[k]]);
+        float alone = 1 - closeness(b->x, b->y, b->count, pairing->x[i], pairing->y[i]);
+        out->ours_missed += quality * quality * clarity * clarity * alone;
+    }
+    for (int j = 0; j < b->count; j++) {
+        float clarity = 0, quality = b->quality[j];
+        out->theirs_detail += quality;
+        if (theirs_paired[j] || !find_corners(entry, b->x[j], b->y[j], &at)) continue;
+        for (int k = 0; k < 4; k++) clarity += at.share[k] * least(cover[at.index[k]], 1);
+        float alone = 1 - closeness(pairing->x, pairing->y, a->count, b->x[j], b->y[j]);
+        out->theirs_missed += quality * quality * clarity * clarity * alone;
+    }
+}
+
+KERNEL void examine(const Prepared *probe, const uint8_t *bytes, Pairing *pairing, Evidence *out) {
+    Entry entry = open_entry(bytes);
+    const Minutiae *a = &probe->minutiae;
+    *out = (Evidence){.measured = probe->measured && entry.measured};
+    pairing->count = 0;
+    if (!a->count || !entry.count) return;
+
+    Minutiae b;
+    Likeness likeness = {0};
+    unpack(&entry, &b);
+    for (int first = 0; first < a->count; first += LANES)
+        for (int j = 0; j < b.count; j++)
+            liken(probe->table[first / LANES], entry.codes + j * CODE_BYTES, likeness[j] + first);
+    pair_up(a, &b, likeness, pairing);
+
+    Skin moved;
+    float cover[MAX_CELLS];
+    warp(probe, &b, pairing, &moved);
+    weigh_pairs(a, &b, likeness, pairing, out);
+    weigh_texture(&probe->skin, &moved, &entry, cover, out);
+    weigh_missed(a, &b, &entry, cover, pairing, out);
+}

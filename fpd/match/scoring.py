@@ -1,0 +1,70 @@
+"""The evidence of comparisons in, their scores out."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fpd.match.model import network
+
+Column = NDArray[np.float32]
+
+
+class Evidence(NamedTuple):
+    """What kernels/evidence.h adds up, with a value for each comparison. "Ours" is the probe's."""
+
+    # Sums over the paired minutiae.
+    pairs: Column
+    pair_quality: Column
+    likeness: Column  # of their descriptors
+    likeness_cubed: Column
+    uncertainty: Column  # how wide the net was that caught the partner
+    miss: Column  # how far from its predicted place the partner lay
+    twist: Column  # and how far from its predicted direction
+    same_kind: Column
+    crowding: Column  # in a crowd a partner is easy to find
+    gain: Column
+    # Sums over each print's minutiae.
+    ours_missed: Column
+    theirs_missed: Column
+    ours_detail: Column
+    theirs_detail: Column
+    # Sums over the cells that both prints show.
+    overlap: Column
+    orientation_error: Column
+    orientation_clash: Column
+    period_error: Column
+    period_shift: Column
+    strain: Column
+    measured: Column  # 0 if either print came from a standard record
+
+
+def features(rows: NDArray[np.float32]) -> NDArray[np.float32]:
+    """The sums, and those that depend on the size of the overlap as means."""
+    found = Evidence(*rows.T)
+    errors = (
+        found.orientation_error,
+        found.orientation_clash,
+        found.period_error,
+        np.abs(found.period_shift),
+    )
+    means = [total / (found.overlap + 5) for total in (*errors, found.strain)]
+    missed = found.ours_missed + found.theirs_missed
+    return np.column_stack(
+        [
+            *found[:10],
+            missed,
+            np.minimum(found.ours_missed, found.theirs_missed),
+            missed / (missed + found.pair_quality + 1),
+            np.log1p(found.ours_detail) + np.log1p(found.theirs_detail),
+            np.sqrt(found.overlap),
+            *means,
+        ]
+    )
+
+
+def score(rows: NDArray[np.float32]) -> NDArray[np.float32]:
+    """On the scale of threshold.py. Minutiae without a texture have a scorer and a calibration of their own."""
+    inputs, found = features(rows), Evidence(*rows.T)
+    scores = np.where(found.measured, network("score")(inputs)[:, 0], network("bare_score")(inputs)[:, 0])
+    return np.where(found.pairs > 0, np.maximum(scores, 0), np.float32(0))

@@ -1,0 +1,1 @@
+"""Trains the matcher: `python -m training.matcher DATA`."""
