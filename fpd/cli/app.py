@@ -5,7 +5,7 @@ Command modules import OpenCV and onnxruntime inside their functions, so that he
 
 import typer
 
-from fpd.cli import classify
+from fpd.cli import classify, daemons, demo, enroll, identify, keys, listen, people, records, upkeep
 from fpd.cli.output import complain
 from fpd.results import FpdError
 
@@ -16,7 +16,16 @@ app = typer.Typer(
 )
 
 
+app.add_typer(demo.app)
+app.add_typer(daemons.app)
+app.add_typer(listen.app)
 app.add_typer(classify.app)
+app.add_typer(enroll.app)
+app.add_typer(identify.app)
+app.add_typer(people.app)
+app.add_typer(records.app)
+app.add_typer(upkeep.app)
+app.add_typer(keys.app)
 
 
 def main() -> None:

@@ -1,14 +1,17 @@
 """A gallery in, one checked file out; and back."""
 
-from contextlib import closing, suppress
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from fpd.gallery.database import SIDECARS, Access, beside, connect, explained, sync
+from sqlite_utils import Database
+
+from fpd.gallery.database import SIDECARS, Access, beside, connect, connect_reader, explained, sync
 from fpd.gallery.gallery import STAGING_SUFFIX, Gallery
 from fpd.gallery.journal import Caller
 from fpd.gallery.lock import writers_lock
-from fpd.results import Action, BadRequest, Census, DiskFull, GalleryDamaged
+from fpd.results import Action, BadRequest, Census, DiskFull, GalleryDamaged, GalleryError
 
 
 def back_up(gallery: Gallery, path: Path, caller: Caller) -> Census:
@@ -17,7 +20,8 @@ def back_up(gallery: Gallery, path: Path, caller: Caller) -> Census:
         raise BadRequest(f"{path} exists, and a backup overwrites nothing. Choose another name.")
     with explained(path), TemporaryDirectory(dir=path.parent, prefix=".fpd-backup-") as folder:
         partial = Path(folder, path.name)
-        _copy(gallery, partial)
+        with gallery.reading() as now:
+            _copy(now.db, partial)
         try:
             with Gallery.open(partial, Access.READ, gallery.key) as copy:
                 copy.check()
@@ -34,29 +38,38 @@ def back_up(gallery: Gallery, path: Path, caller: Caller) -> Census:
 
 
 def restore(gallery: Gallery, path: Path, caller: Caller, replace: bool) -> Census:
-    """Checks and upgrades a copy of the backup, then replaces the gallery's pages in one transaction."""
-    with gallery.write_lock:
-        people = gallery.census().people
-        staging = beside(gallery.path, STAGING_SUFFIX)
-        check_backup(path, gallery.key)
-        if people and not replace:
+    """Replaces the gallery's pages with the backup's, in one transaction."""
+    with gallery.write_lock, checked_copy(path, gallery.path, gallery.key) as staged:
+        if (people := gallery.census().people) and not replace:
             raise BadRequest(
                 f"The gallery is not empty (people enrolled: {people}). The backup is sound: "
                 "add --replace to give them up for those in it."
             )
-        try:
-            with Gallery.open(path, Access.READ, gallery.key) as backup, explained(gallery.path):
-                _copy(backup, staging)
-            with Gallery.open(staging, Access.WRITE, gallery.key) as staged:
-                with gallery.reading() as now, staged.writing() as change:
-                    change.journal.adopt(now.journal.entries())  # a restore must not hide what was done
-                    change.journal.record(caller, Action.RESTORE)
-                with staged.writer() as source, gallery.writer() as target:
-                    source.conn.backup(target.conn)
-        finally:
-            staging.unlink(missing_ok=True)
+        with gallery.reading() as now, staged.writing() as change:
+            change.journal.adopt(now.journal.entries())  # a restore must not hide what was done
+            change.journal.record(caller, Action.RESTORE)
+        with staged.writer() as source, gallery.writer() as target:
+            source.conn.backup(target.conn)
     gallery.erase()
     return gallery.census()
+
+
+@contextmanager
+def checked_copy(backup: Path, gallery: Path, key: bytes | None) -> Iterator[Gallery]:
+    """A temporary copy beside `gallery`, in the current format. The backup itself is only read."""
+    staging = beside(gallery, STAGING_SUFFIX)
+    with ExitStack() as stack:
+        staging.unlink(missing_ok=True)
+        stack.callback(staging.unlink, missing_ok=True)
+        with explained(backup), closing(connect_reader(backup)) as source:
+            source.table_names()  # fails here, under the backup's name, if it is no database
+            _copy(source, staging)
+        try:
+            staged = stack.enter_context(Gallery.open(staging, Access.WRITE, key))
+            staged.check()
+        except GalleryError as error:
+            raise type(error)(str(error).replace(str(staging), str(backup))) from error
+        yield staged
 
 
 def set_aside(path: Path) -> Path:
@@ -71,17 +84,12 @@ def set_aside(path: Path) -> Path:
     return aside
 
 
-def check_backup(path: Path, key: bytes | None) -> None:
-    with Gallery.open(path, Access.READ, key) as backup:
-        backup.check()
-
-
-def _copy(gallery: Gallery, path: Path) -> None:
-    path.touch(0o600, exist_ok=False)
-    with closing(connect(path)) as target:
-        target.execute("pragma journal_mode = off")
-        with gallery.reading() as now, explained(path):
-            now.db.conn.backup(target.conn)
-    with closing(connect(path)) as target:
-        target.execute("pragma journal_mode = delete")  # so that it can be read from a read-only disk
-    sync(path)
+def _copy(source: Database, path: Path) -> None:
+    with explained(path):
+        path.touch(0o600, exist_ok=False)
+        with closing(connect(path)) as target:
+            target.execute("pragma journal_mode = off")
+            source.conn.backup(target.conn)
+        with closing(connect(path)) as target:
+            target.execute("pragma journal_mode = delete")  # so that it can be read from a read-only disk
+        sync(path)

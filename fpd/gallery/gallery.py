@@ -172,7 +172,7 @@ class Gallery:
             raise GalleryError(f"{self.path} is empty. `fpd enroll` makes a gallery.")
         if self.access is Access.READ:
             if found < FORMAT:
-                Gallery(self.path, Access.WRITE, self.key).close()
+                raise GalleryError(f"{self.path} has an earlier format. `fpd refile` upgrades it.")
             return
         self._close_readers()
         self._writer = db = stack.enter_context(closing(connect_writer(self.path)))

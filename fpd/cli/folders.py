@@ -1,0 +1,66 @@
+"""A folder of people in, each one's files by finger out; and a person's id as a folder's name.
+
+A file lies at PERSON/FINGER/any, PERSON/FINGER-any, PERSON/any or PERSON. The last two name no finger.
+"""
+
+import re
+from collections import defaultdict
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+from urllib.parse import quote, unquote
+
+from fpd.results import Finger
+
+_FINGER = re.compile(r"(left|right)[-_ ]?(thumb|index|middle|ring|little)", re.IGNORECASE)
+_CLUTTER = {"thumbs.db", "desktop.ini", "__macosx"}
+
+
+@dataclass
+class Contents:
+    people: dict[str, dict[Finger | None, list[Path]]] = field(
+        default_factory=lambda: defaultdict(lambda: defaultdict(list))
+    )
+    passed_over: dict[Path, str] = field(default_factory=dict)  # and why
+
+
+def folder_name(person: str) -> str:
+    """Percent-encodes what a file system or a terminal would take for more than text."""
+    name = re.sub(r'[%/\\:*?"<>|\x00-\x1f\x7f-\x9f]', lambda found: quote(found[0], safe=""), person)
+    hidden = name.startswith(".") or name.lower() in _CLUTTER
+    return f"%{ord(name[0]):02X}{name[1:]}" if hidden else name
+
+
+def survey(folder: Path, suffixes: Collection[str], contents: Contents) -> None:
+    """Adds what is in `folder` to `contents`."""
+
+    def take(file: Path, person: str, finger: Finger | None) -> None:
+        if file.is_dir():
+            contents.passed_over[file] = "not the folder of a finger, such as right-index"
+        elif file.suffix.lower() not in suffixes:
+            contents.passed_over[file] = f"its name ends in none of {' '.join(suffixes)}"
+        else:
+            contents.people[unquote(person, errors="surrogateescape")][finger].append(file)
+
+    for top in _entries(folder):
+        if not top.is_dir():
+            take(top, top.stem, None)
+            continue
+        entries = list(_entries(top))
+        if not entries:
+            contents.passed_over[top] = "the folder is empty"
+        for entry in entries:
+            finger = _finger_in(entry.name)
+            for file in _entries(entry) if finger and entry.is_dir() else [entry]:
+                take(file, top.name, finger)
+
+
+def _finger_in(name: str) -> Finger | None:
+    found = _FINGER.search(name)
+    return Finger(f"{found[1]}-{found[2]}") if found else None
+
+
+def _entries(folder: Path) -> Iterator[Path]:
+    for path in sorted(folder.iterdir()):
+        if not path.name.startswith(".") and path.name.lower() not in _CLUTTER:
+            yield path

@@ -1,0 +1,134 @@
+"""`fpd list`, `delete`, `suspend`, `reinstate` and `audit`: the everyday care of enrolled people."""
+
+from datetime import datetime
+
+import typer
+
+from fpd.cli.desk import open_desk
+from fpd.cli.options import AnyPersonId, FingerName, GalleryFile, Json, KeyFile, PersonId, RuntimeDir
+from fpd.cli.output import counted, emit, say, table, warn
+from fpd.results import person_id
+
+app = typer.Typer()
+
+
+@app.command("list")
+def list_people(
+    person: AnyPersonId = None,
+    as_json: Json = False,
+    gallery: GalleryFile = None,
+    key_file: KeyFile = None,
+    runtime_dir: RuntimeDir = None,
+) -> None:
+    """List the enrolled people and their fingers."""
+    with open_desk(gallery, key_file, runtime_dir, "READ") as desk:
+        people = list(desk.people()) if person is None else [desk.person(person_id(person))]
+    people.sort(key=lambda one: (one.person.casefold(), one.person))
+    if as_json:
+        for one in people:
+            emit(one)
+    elif not people:
+        say("Nobody is enrolled.")
+    else:
+        rows = (
+            (
+                one.person,
+                finger.finger,
+                finger.impressions,
+                " ".join(finger.partitions),
+                _local_time(finger.enrolled_at),
+                "suspended" if one.suspended else "active",
+            )
+            for one in people
+            for finger in one.fingers
+        )
+        table(("Person", "Finger", "Impressions", "Partitions", "Enrolled", "Standing"), rows)
+
+
+@app.command()
+def delete(
+    person: PersonId,
+    finger: FingerName = None,
+    as_json: Json = False,
+    gallery: GalleryFile = None,
+    key_file: KeyFile = None,
+    runtime_dir: RuntimeDir = None,
+) -> None:
+    """Erase a person, or with --finger one of their fingers."""
+    with open_desk(gallery, key_file, runtime_dir, "WRITE") as desk:
+        deletion = desk.delete(person_id(person), finger=finger)
+    if as_json:
+        emit(deletion, status="deleted")
+    else:
+        templates = counted(deletion.templates, "template")
+        say(f"Deleted {deletion.person}: {', '.join(deletion.fingers)} ({templates}).")
+    if not deletion.erased:
+        warn(
+            "The old bytes are still on the disk, because another program is reading the gallery or the disk "
+            "is full. The service, or the next command that writes, erases them."
+        )
+
+
+@app.command()
+def suspend(
+    person: PersonId,
+    as_json: Json = False,
+    gallery: GalleryFile = None,
+    key_file: KeyFile = None,
+    runtime_dir: RuntimeDir = None,
+) -> None:
+    """Report a person's touches as suspended, never as a match, until `fpd reinstate`."""
+    with open_desk(gallery, key_file, runtime_dir, "WRITE") as desk:
+        result = desk.suspend(person_id(person))
+    if as_json:
+        emit(result, status="suspended")
+    else:
+        say(f"Suspended {result.person}. `fpd reinstate` undoes it.")
+
+
+@app.command()
+def reinstate(
+    person: PersonId,
+    as_json: Json = False,
+    gallery: GalleryFile = None,
+    key_file: KeyFile = None,
+    runtime_dir: RuntimeDir = None,
+) -> None:
+    """Restore a suspended person, so that their touches match again."""
+    with open_desk(gallery, key_file, runtime_dir, "WRITE") as desk:
+        result = desk.reinstate(person_id(person))
+    if as_json:
+        emit(result, status="reinstated")
+    else:
+        say(f"Reinstated {result.person}.")
+
+
+@app.command()
+def audit(
+    as_json: Json = False,
+    gallery: GalleryFile = None,
+    key_file: KeyFile = None,
+    runtime_dir: RuntimeDir = None,
+) -> None:
+    """Show who changed or copied the gallery, and when."""
+    with open_desk(gallery, key_file, runtime_dir, "READ") as desk:
+        if as_json:
+            for entry in desk.audit():
+                emit(entry)
+            return
+        rows = (
+            (
+                _local_time(entry.time),
+                entry.actor,
+                entry.action,
+                entry.opaque_id or "",
+                entry.person or ("(deleted)" if entry.opaque_id else ""),
+                entry.finger or "",
+            )
+            for entry in desk.audit()
+        )
+        table(("Time", "By", "Action", "Opaque id", "Person", "Finger"), rows)
+
+
+def _local_time(seconds: float) -> str:
+    return datetime.fromtimestamp(seconds).isoformat(" ", "seconds")

@@ -1,0 +1,124 @@
+"""`fpd export` and `fpd import`: a gallery's templates to standard minutiae records, and back."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from fpd.cli.desk import open_desk, read_file
+from fpd.cli.enrolments import Tally
+from fpd.cli.folders import Contents, folder_name, survey
+from fpd.cli.options import AnyPersonId, FingerName, GalleryFile, Json, KeyFile, Replace, RuntimeDir
+from fpd.cli.output import complain, counted, emit, file_error, progress, say, warn
+from fpd.results import BadRecord, BadRequest, Finger, NotEnrolled, Record, person_id
+
+RECORD_SUFFIXES = (".iso", ".ist", ".ansi", ".fmr", ".dat", ".bin")
+
+app = typer.Typer()
+
+
+@app.command()
+def export(
+    folder: Annotated[Path, typer.Argument(metavar="DIR", file_okay=False, help="A new or empty folder.")],
+    person: AnyPersonId = None,
+    as_json: Json = False,
+    gallery: GalleryFile = None,
+    key_file: KeyFile = None,
+    runtime_dir: RuntimeDir = None,
+) -> None:
+    """Write templates as ISO/IEC 19794-2:2005 records, at DIR/PERSON/FINGER.iso. They are not encrypted."""
+    if folder.exists() and any(folder.iterdir()):
+        raise BadRequest(f"{folder} is not empty, and an export overwrites nothing. Name a new folder.")
+    written, failed = 0, False
+    with open_desk(gallery, key_file, runtime_dir, "WRITE") as desk:
+        people = list(desk.people()) if person is None else [desk.person(person_id(person))]
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        for one in progress(sorted(people, key=lambda one: one.person), "Exporting"):
+            if one.suspended and person is None:  # a record cannot say so, and would open doors elsewhere
+                warn(f"Left out {one.person}, who is suspended. Name them with --person to export them.")
+                continue
+            own = folder / folder_name(one.person)
+            try:
+                written += _write(own, one.person, desk.export_records(one.person), as_json)
+            except (OSError, NotEnrolled) as error:
+                file_error(own, getattr(error, "strerror", None) or str(error), as_json)
+                failed = True
+    if not as_json:
+        say(f"Wrote {counted(written, 'record')} to {folder}.")
+    if failed:
+        raise typer.Exit(1)
+
+
+@app.command("import")
+def import_records(
+    paths: Annotated[
+        list[Path],
+        typer.Argument(
+            metavar="PATH...",
+            help="Folders like those of `fpd export`, or records: of --person, or else each of the person "
+            "that its file is named for.",
+        ),
+    ],
+    person: AnyPersonId = None,
+    finger: FingerName = None,
+    replace: Replace = False,
+    as_json: Json = False,
+    gallery: GalleryFile = None,
+    key_file: KeyFile = None,
+    runtime_dir: RuntimeDir = None,
+) -> None:
+    """Enrol from ISO/IEC 19794-2 (2005, 2011) or ANSI 378-2004 records. If one is bad, none is imported."""
+    tally = Tally(as_json)
+    contents = Contents()
+    for path in paths:
+        if not path.is_dir():
+            contents.people[path.stem if person is None else person][None].append(path)
+        elif person is None:
+            survey(path, RECORD_SUFFIXES, contents)
+        else:
+            raise typer.BadParameter(f"{path} is a folder, which names its own people; --person takes files.")
+    tally.pass_over(contents.passed_over)
+    people = _read_all(contents, finger, as_json)
+    with open_desk(gallery, key_file, runtime_dir, "CREATE") as desk:
+        for name, records in progress(people.items(), "Importing"):
+            try:
+                for enrolment in desk.import_records(name, records, replace=replace):
+                    tally.count(enrolment)
+            except (BadRecord, BadRequest) as error:
+                tally.fail(name, None, str(error))
+    tally.finish()
+    if not people:
+        raise BadRequest(f"There are no records in {', '.join(map(str, paths))}.")
+
+
+def _write(folder: Path, person: str, records: list[Record], as_json: bool) -> int:
+    folder.mkdir(mode=0o700)
+    for record in records:
+        file = folder / f"{record.finger}.iso"
+        file.touch(0o600, exist_ok=False)
+        file.write_bytes(record.data)
+        if as_json:
+            emit(file=file, status="exported", person=person, finger=record.finger)
+    return len(records)
+
+
+def _read_all(contents: Contents, finger: Finger | None, as_json: bool) -> dict[str, list[Record]]:
+    """Names every bad file, and exits if there is one."""
+    from fpd.registry.enrolment import offer_of
+
+    people: dict[str, list[Record]] = {}
+    failed = False
+    for name, files_by_finger in progress(contents.people.items(), "Checking"):
+        for named_finger, files in files_by_finger.items():
+            for file in files:
+                try:
+                    record = Record(read_file(file), named_finger or finger)
+                    offer_of([record])
+                    people.setdefault(person_id(name), []).append(record)
+                except (BadRecord, BadRequest) as error:
+                    file_error(file, str(error), as_json)
+                    failed = True
+    if failed:
+        complain("Nothing was imported.")
+        raise typer.Exit(1)
+    return people

@@ -1,0 +1,143 @@
+"""What is offered as a person's fingers in, enrolments or refusals out."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from msgspec.structs import replace as updated
+
+from fpd.gallery.gallery import Gallery
+from fpd.gallery.journal import Caller
+from fpd.gallery.templates import in_order
+from fpd.match.records import read_record
+from fpd.match.threshold import threshold
+from fpd.registry.catalogue import Catalogue
+from fpd.registry.impressions import Impression, of_one_finger
+from fpd.results import (
+    DEFAULT_FINGER,
+    MAX_IMPRESSIONS,
+    Action,
+    BadRecord,
+    BadRequest,
+    Candidate,
+    Enrolment,
+    EnrolmentStatus,
+    Finger,
+    Record,
+    Refusal,
+    Skipped,
+)
+from fpd.verdict import Reason
+
+# For each finger, groups of impressions; those within a group are vouched for as being of one finger.
+Offer = dict[Finger, list[list[Impression | Reason]]]
+
+
+def offer_of(records: Sequence[Record]) -> Offer:
+    offer: Offer = defaultdict(list)
+    if not 0 < len(records) <= len(Finger) * MAX_IMPRESSIONS:
+        raise BadRequest(f"A person has 1 to {len(Finger) * MAX_IMPRESSIONS} records, not {len(records)}.")
+    for number, record in enumerate(records, 1):
+        place = f"record {number}: " if len(records) > 1 else ""
+        try:
+            views = read_record(record.data)
+        except ValueError as error:
+            raise BadRecord(f"{place}{error}") from error
+        positions = sorted({view.position for view in views})
+        if not views:
+            raise BadRecord(f"{place}it holds no finger")
+        if record.finger and len(positions) > 1:
+            raise BadRecord(f"{place}it holds several fingers, which cannot all be the {record.finger}")
+        for position in positions:
+            named = next((finger for finger in Finger if finger.position == position), None)
+            group = [Impression.imported(view.template) for view in views if view.position == position]
+            offer[record.finger or named or DEFAULT_FINGER] += [group] if named else [[one] for one in group]
+    return offer
+
+
+@dataclass(frozen=True)
+class Application:
+    """One person's request to be enrolled. It is granted for all the fingers offered, or for none."""
+
+    gallery: Gallery
+    catalogue: Catalogue
+    false_match_rate: float
+    person: str
+    replace: bool
+
+    def decide(self, offer: Offer, caller: Caller, action: Action) -> list[Enrolment]:
+        """Either every finger's enrolment, or the refusals."""
+        with self.gallery.write_lock:  # or two enrolments of one print could pass each other's check
+            return self._decide(offer, caller, action)
+
+    def _decide(self, offer: Offer, caller: Caller, action: Action) -> list[Enrolment]:
+        digest = caller.digest(action, self.person, sorted(offer))
+        with self.gallery.reading() as now:
+            if earlier := now.journal.recall(digest, list[Enrolment]):
+                return [updated(enrolment, person=self.person) for enrolment in earlier]
+        results = [self._judge(finger, groups) for finger, groups in offer.items()]
+        if refusals := [result for result in results if result.status is not EnrolmentStatus.ENROLLED]:
+            return refusals
+        with self.catalogue.changing() as change:
+            people, journal = change.tables.people, change.tables.journal
+            member = people.named(self.person) or people.add(self.person)
+            for finger, groups in offer.items():
+                old = change.tables.templates.of(member.id, finger)
+                change.remove(old)
+                for impression in (one for group in groups for one in group if isinstance(one, Impression)):
+                    change.file(member, finger, impression)
+                replaced = old and action is Action.ENROL
+                journal.record(caller, Action.REPLACE if replaced else action, member.id, finger)
+            journal.remember(digest, [updated(result, person="") for result in results])
+        return results
+
+    def refusal(self, finger: Finger) -> Enrolment | None:
+        """What can be said before any print is seen."""
+        with self.gallery.reading() as now:
+            member = now.people.named(self.person)
+            if member and now.templates.of(member.id, finger) and not self.replace:
+                return self._rejected(finger, Refusal.ALREADY_ENROLLED)
+        return None
+
+    def _judge(self, finger: Finger, groups: list[list[Impression | Reason]]) -> Enrolment:
+        offered = [one for group in groups for one in group]
+        if not 0 < len(offered) <= MAX_IMPRESSIONS:
+            raise BadRequest(f"A finger has 1 to {MAX_IMPRESSIONS} impressions, not {len(offered)}.")
+        if refusal := self.refusal(finger):
+            return refusal
+        good = [one for one in offered if isinstance(one, Impression)]
+        skipped = tuple(Skipped(number, one) for number, one in enumerate(offered) if isinstance(one, Reason))
+        if not good:
+            return self._rejected(finger, skipped[0].reason, skipped)
+        templates = [[one.template for one in group if isinstance(one, Impression)] for group in groups]
+        if not of_one_finger([group for group in templates if group]):
+            return self._rejected(finger, Refusal.DIFFERENT_FINGERS, skipped)
+        duplicates = self._duplicates(finger, good)
+        return Enrolment(
+            status=EnrolmentStatus.DUPLICATE if duplicates else EnrolmentStatus.ENROLLED,
+            person=self.person,
+            finger=finger,
+            partitions=in_order(henry for impression in good for henry in impression.partitions),
+            duplicates=duplicates,
+            reason=Refusal.DUPLICATE.value if duplicates else None,
+            impressions=0 if duplicates else len(good),
+            skipped=skipped,
+        )
+
+    def _duplicates(self, finger: Finger, impressions: list[Impression]) -> tuple[Candidate, ...]:
+        """Of all classes, since someone who wants two identities will press badly on purpose."""
+        needed = threshold(self.catalogue.total, self.false_match_rate)
+        found = [one for each in impressions for one in self.catalogue.all_above(each.template, needed)]
+        best: dict[tuple[str, Finger], Candidate] = {}
+        for one in sorted(found, key=lambda one: -one.score):
+            best.setdefault((one.member.name, one.finger), one.candidate)
+        best.pop((self.person, finger), None)  # the one being replaced
+        return tuple(best.values())
+
+    def _rejected(
+        self, finger: Finger, reason: Reason | Refusal, skipped: tuple[Skipped, ...] = ()
+    ) -> Enrolment:
+        status = EnrolmentStatus.REJECTED
+        return Enrolment(
+            status=status, person=self.person, finger=finger, reason=reason.value, skipped=skipped
+        )

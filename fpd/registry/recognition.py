@@ -1,0 +1,60 @@
+"""A probe in, an identity out: one to many, or against one claimed person."""
+
+from fpd.gallery.gallery import Gallery
+from fpd.match.comparison import compare
+from fpd.match.probe import Probe
+from fpd.match.threshold import threshold
+from fpd.registry.catalogue import Catalogue, Found, stored_template
+from fpd.results import Identification, Outcome, Verification
+from fpd.verdict import CLASSES, Reason
+
+RANKING_LENGTH = 5
+
+
+def identify(catalogue: Catalogue, probe: Probe, exhaustive: bool, false_match_rate: float) -> Identification:
+    if probe.template is None or not probe.template.is_searchable:
+        return Identification(status=Outcome.RETRY, reason=_flaw(probe), total=catalogue.total)
+    partitions = CLASSES if exhaustive else probe.verdict.candidates
+    ranking, searched = catalogue.best(probe.template, partitions, RANKING_LENGTH)
+    total = max(catalogue.total, searched)  # an enrolment may be under way
+    needed = threshold(total, false_match_rate)
+    match = ranking[0] if ranking and ranking[0].score >= needed else None
+    return Identification(
+        status=_outcome(match),
+        person=match.member.name if match else None,
+        finger=match.finger if match else None,
+        score=ranking[0].score if ranking else None,
+        threshold=needed,
+        partitions=partitions,
+        searched=searched,
+        total=total,
+        ranking=tuple(found.candidate for found in ranking),
+    )
+
+
+def verify(gallery: Gallery, person: str, probe: Probe, false_match_rate: float) -> Verification:
+    with gallery.reading() as now:
+        member = now.people.enrolled(person)
+        enrolled = [(filing.finger, stored_template(now, filing)) for filing in now.templates.of(member.id)]
+    if probe.template is None or not probe.template.is_searchable:
+        return Verification(status=Outcome.RETRY, person=member.name, reason=_flaw(probe))
+    score, finger = max((compare(probe.template, template), finger) for finger, template in enrolled)
+    needed = threshold(len(enrolled), false_match_rate)
+    match = Found(member, finger, score) if score >= needed else None
+    return Verification(
+        status=_outcome(match),
+        person=member.name,
+        finger=finger if match else None,
+        score=score,
+        threshold=needed,
+    )
+
+
+def _outcome(match: Found | None) -> Outcome:
+    if match is None:
+        return Outcome.NO_MATCH
+    return Outcome.SUSPENDED if match.member.suspended else Outcome.MATCH
+
+
+def _flaw(probe: Probe) -> Reason:
+    return probe.verdict.reason or Reason.TOO_FEW_MINUTIAE
