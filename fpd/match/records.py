@@ -79,8 +79,6 @@ def _view(reader: _Reader, position: int, image: _Image, turn: int = 256, size: 
     x, y = stored["kind_and_x"] & _COORDINATE, stored["y"] & _COORDINATE
     if (x > image.width).any() or (y > image.height).any():
         raise ValueError(f"a minutia lies outside the image of {image.width} by {image.height} pixels")
-    if (stored["angle"] >= turn).any():
-        raise ValueError("a minutia's angle is more than a full turn")
     x_scale, y_scale = PX_PER_CM / image.x_px_per_cm, PX_PER_CM / image.y_px_per_cm
     width, height = round(image.width * x_scale), round(image.height * y_scale)
     quality = stored["quality"] if size == 6 else np.zeros(len(stored))
