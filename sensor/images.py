@@ -6,6 +6,7 @@ import subprocess
 import sys
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -50,7 +51,7 @@ def decode_image(data: bytes, name: str, dpi: float = DEFAULT_DPI) -> Frame:
     if mode == "error":
         raise ImageError(name, body.decode(errors="replace"))
     width = int.from_bytes(body[:4], sys.byteorder)
-    samples = np.frombuffer(body, np.float32 if mode == "F" else np.uint8, offset=4)
+    samples: NDArray[Any] = np.frombuffer(body, np.float32 if mode == "F" else np.uint8, offset=4)
     if mode == "LA":
         samples = _without_alpha(samples[::2].astype(np.float32), samples[1::2].astype(np.float32))
     return Frame(_as_8_bits(samples).reshape(-1, width), dpi)

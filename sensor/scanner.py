@@ -59,8 +59,11 @@ class Lifted:
 class Scanner(Protocol):
     """An open scanner, used from one thread."""
 
-    description: str  # for people: the model, where it is, how it is set
-    dropped: int  # frames thrown away as stale since it was opened
+    dropped: int  # touches thrown away as stale since it was opened
+
+    @property
+    def description(self) -> str:
+        """For people: the model, where it is, how it is set."""
 
     def wait(self, timeout_s: float) -> Touch | Lifted | None:
         """The next event, or None after about `timeout_s`. A finger gives one `Touch`, then `Lifted`.

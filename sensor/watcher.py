@@ -16,7 +16,8 @@ Sightings = Generator[Sighting, None, None]
 
 
 class Device(Protocol):
-    description: str
+    @property
+    def description(self) -> str: ...
 
     def watch(self) -> Sightings:
         """Looks for fingers for ever, yielding None every second or so. It is closed to pause."""

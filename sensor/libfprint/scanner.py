@@ -34,6 +34,8 @@ class UsbReader:
     def __init__(self, wanted: str, settings: ScannerSettings) -> None:
         self._wanted, self._settings = wanted, settings
         self._rested_at = 0.0
+        self._context: Any = None
+        self._reader: Any = None
         self._open()
 
     def watch(self) -> Sightings:

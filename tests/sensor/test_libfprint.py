@@ -170,3 +170,8 @@ def test_missing_bindings_are_explained():
     result = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
     assert "ScannerUnavailable: libfprint's Python bindings are missing" in result.stderr
     assert "gir1.2-fprint-2.0" in result.stderr
+
+
+def test_fpd_scanners_lists_the_reader_with_its_spec(virtual_reader):
+    listing = subprocess.run([sys.executable, "-m", "fpd", "scanners"], capture_output=True, text=True)
+    assert "libfprint:virtual_image" in listing.stdout

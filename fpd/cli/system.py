@@ -1,0 +1,111 @@
+"""`fpd scanners`, `fpd install`, `fpd uninstall` and `fpd doctor`: setting up a board."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from fpd.cli.daemons import AlwaysOn, ConfigFile, Dpi, OnRequest, ReaderName, Scanner
+from fpd.cli.options import Json, KeyFile, RuntimeDir
+from fpd.cli.output import emit, say, table
+
+COLOURS = {"ok": "green", "warning": "yellow", "fault": "red"}
+
+app = typer.Typer()
+
+Root = Annotated[
+    Path | None,
+    typer.Option(metavar="DIR", help="Change only the files under this folder, as for a disk image."),
+]
+
+
+@app.command()
+def scanners(as_json: Json = False) -> None:
+    """List the devices that may be scanners, each with the spec that selects it."""
+    from sensor.drivers import kinds
+    from sensor.survey import survey
+
+    found = survey()
+    if as_json:
+        for candidate in found:
+            emit(candidate)
+        return
+    if usable := [(candidate.spec, candidate.name) for candidate in found if candidate.usable]:
+        table(("Spec", "Device"), usable)
+        say("Not every serial port or camera is a scanner. Try one with `fpd doctor --scanner SPEC`.")
+    else:
+        say("No USB reader, serial port or camera was found.")
+    for candidate in found:
+        if not candidate.usable:
+            say(f"Not usable: {candidate.name}.", "yellow")
+    say(f"Kinds of scanner: {', '.join(kinds())}.")
+
+
+@app.command()
+def install(
+    scanner: Scanner = None,
+    reader: ReaderName = None,
+    dpi: Dpi = None,
+    on_request: OnRequest = None,
+    always_on: AlwaysOn = None,
+    root: Root = None,
+) -> None:
+    """Install both daemons as systemd services and start them. Run it again after an upgrade."""
+    from fpd.system import install as service
+
+    flags = {
+        "scanner": scanner,
+        "reader": reader,
+        "dpi": dpi,
+        "on_request": on_request,
+        "always_on": always_on,
+    }
+    settings = service.checked_settings(root or Path("/"), flags)
+    files = service.write_files(root, service.this_program(), settings) if root else service.install(settings)
+    for file in files:
+        say(f"Wrote {file}")
+    if root:
+        say(f"In the image, run `systemctl enable {' '.join(service.UNITS)}`.")
+    else:
+        say("The service is running. `sudo fpd doctor` checks it.", "green")
+        say(
+            "To use it without sudo: sudo usermod -aG fpd-listen,fpd-query,fpd-admin $USER, and log in again."
+        )
+
+
+@app.command()
+def uninstall(root: Root = None) -> None:
+    """Stop and remove the systemd services. The gallery and the configuration stay."""
+    from fpd.system import install as service
+
+    for file in service.remove_files(root, service.this_program()) if root else service.uninstall():
+        say(f"Removed {file}")
+    say("Kept /var/lib/fpd, /etc/fpd and the service's users.")
+
+
+@app.command()
+def doctor(
+    as_json: Json = False,
+    scanner: Scanner = None,
+    gallery: Annotated[Path | None, typer.Option(metavar="FILE", help="The gallery to check.")] = None,
+    runtime_dir: RuntimeDir = None,
+    config: ConfigFile = None,
+    on_request: OnRequest = None,
+    always_on: AlwaysOn = None,
+    key_file: KeyFile = None,
+) -> None:
+    """Check the service, scanner, permissions, models and gallery, and say how to mend each fault."""
+    from fpd.system.doctor import diagnose
+    from fpd.system.findings import Health
+
+    flags = {"scanner": scanner, "gallery": gallery, "runtime_dir": runtime_dir, "key_file": key_file}
+    healthy = True
+    for finding in diagnose(config, flags | {"on_request": on_request, "always_on": always_on}):
+        healthy &= finding.status != Health.FAULT
+        if as_json:
+            emit(finding)
+        else:
+            say(f"{finding.status:8} {finding.check:14} {finding.detail}", COLOURS[finding.status])
+            if finding.remedy:
+                say(f"{'':23} {finding.remedy}")
+    raise typer.Exit(0 if healthy else 1)

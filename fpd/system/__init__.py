@@ -1,0 +1,1 @@
+"""fpd as a system service: installing it, and finding out what is wrong with it."""

@@ -1,0 +1,115 @@
+"""A configuration in, findings about its scanner, the right to use it, and its rivals out."""
+
+import grp
+import os
+import pwd
+import stat
+from collections.abc import Iterator
+from contextlib import closing, suppress
+from pathlib import Path
+
+from fpd.config import Config
+from fpd.errors import ConfigError
+from fpd.events import ScannerState
+from fpd.protocol import ReaderStatus
+from fpd.service.capture import scanner_settings
+from fpd.system.findings import Finding, Health
+from fpd.system.install import HIDDEN, UDEV_RULE
+from sensor.drivers import ADDRESS_EXAMPLES, open_scanner
+from sensor.scanner import ScannerError
+
+SERVICE_USER = "fpd-reader"
+FIND_ONE = "`fpd scanners` lists what is plugged in. Set `scanner` to one of them."
+READ, WRITE, ENTER = stat.S_IROTH, stat.S_IWOTH, stat.S_IXOTH
+
+
+def check_devices(config: Config, readers: list[ReaderStatus]) -> Iterator[Finding]:
+    """A scanner that a classifier holds is not opened: its word is taken instead."""
+    scanners = [_reported(reader) for reader in readers]
+    try:
+        settings = scanner_settings(config)
+        if not config.scanner and not readers:
+            scanners.append(Finding("scanner", Health.WARNING, "none is configured", FIND_ONE))
+        elif config.scanner and all(reader.state == ScannerState.OFFLINE for reader in readers):
+            with closing(open_scanner(config.scanner, settings)) as scanner:
+                scanners.append(Finding("scanner", Health.OK, scanner.description))
+    except ConfigError as error:
+        scanners.append(Finding("scanner", Health.FAULT, str(error), "Change the configuration."))
+    except ScannerError as error:
+        scanners.append(Finding("scanner", Health.FAULT, str(error), FIND_ONE))
+    yield from scanners
+
+    kind, _, address = (config.scanner or "").partition(":")
+    if kind.lower() == "libfprint":
+        if any("no permission" in finding.detail for finding in scanners):
+            remedy = f"`sudo fpd install` adds {UDEV_RULE}, which says how to add a reader that it lacks."
+            yield Finding("permissions", Health.FAULT, "the reader's USB node is closed", remedy)
+        yield check_fprintd(Path("/"))
+    elif kind.lower() in ADDRESS_EXAMPLES and address and os.path.lexists(path := Path(address).expanduser()):
+        yield check_permissions(path, _classifiers_user(config))
+
+
+def _reported(reader: ReaderStatus) -> Finding:
+    detail = f"{reader.reader} is {reader.state.replace('_', ' ')}: {reader.detail}"
+    match reader.state:
+        case ScannerState.READY | ScannerState.ON_REQUEST:
+            return Finding("scanner", Health.OK, detail)
+        case ScannerState.STARTING | ScannerState.RESTING:
+            return Finding("scanner", Health.WARNING, detail, "Wait; it carries on by itself.")
+        case ScannerState.NO_SCANNER:
+            return Finding("scanner", Health.WARNING, detail, FIND_ONE)
+        case ScannerState.OFFLINE:
+            return Finding(
+                "scanner", Health.FAULT, detail, "See `journalctl -u fpd-classifier` on its board."
+            )
+    return Finding("scanner", Health.FAULT, detail, f"It is tried again by itself. {FIND_ONE}")
+
+
+def _classifiers_user(config: Config) -> pwd.struct_passwd:
+    with suppress(KeyError):
+        if config.reader_group:
+            return pwd.getpwnam(SERVICE_USER)
+    return pwd.getpwuid(os.geteuid())
+
+
+def check_permissions(path: Path, user: pwd.struct_passwd) -> Finding:
+    path, name = path.resolve(), user.pw_name
+    if name == SERVICE_USER and any(path.is_relative_to(folder) for folder in HIDDEN):
+        return Finding(
+            "permissions", Health.FAULT, f"the service cannot see {path}", "Move it to /var/spool."
+        )
+    needed = READ | (WRITE if path.is_char_device() else ENTER if path.is_dir() else 0)
+    for place, bits in [*((parent, ENTER) for parent in reversed(path.parents)), (path, needed)]:
+        if not _allows(place, user, bits):
+            found = place.stat()
+            if found.st_gid and (found.st_mode >> 3) & bits == bits and place.is_char_device():
+                remedy = f"sudo usermod -aG {grp.getgrgid(found.st_gid).gr_name} {name}, then start afresh."
+            else:
+                modes = "rw" if bits & WRITE else "rX"
+                remedy = f"sudo chgrp {user.pw_gid} {place} && sudo chmod g+{modes} {place}"
+            return Finding("permissions", Health.FAULT, f"{place} is closed to the user {name}", remedy)
+    if path.is_dir() and path.stat().st_mode & WRITE:
+        detail = f"every user can put a touch in {path}"
+        return Finding("permissions", Health.WARNING, detail, f"chmod o-w {path}")
+    return Finding("permissions", Health.OK, f"{name} may use {path}")
+
+
+def _allows(path: Path, user: pwd.struct_passwd, bits: int) -> bool:
+    if user.pw_uid == os.geteuid() or not os.access(path, os.F_OK):
+        return not os.access(path, os.F_OK) or os.access(path, bits)
+    found = path.stat()
+    in_group = found.st_gid in os.getgrouplist(user.pw_name, user.pw_gid)
+    shift = 6 if found.st_uid == user.pw_uid else 3 if in_group else 0
+    return (found.st_mode >> shift) & bits == bits
+
+
+def check_fprintd(root: Path) -> Finding:
+    remedy = "sudo systemctl mask --now fprintd"
+    for name in root.glob("proc/[0-9]*/comm"):
+        with suppress(OSError):
+            if name.read_bytes() == b"fprintd\n":
+                return Finding("fprintd", Health.FAULT, "it is running, and competes for the reader", remedy)
+    installed = any((root / lib / "systemd/system/fprintd.service").exists() for lib in ("lib", "usr/lib"))
+    if installed and (root / "etc/systemd/system/fprintd.service").resolve() != Path(os.devnull):
+        return Finding("fprintd", Health.WARNING, "any login can start it, and it takes the reader", remedy)
+    return Finding("fprintd", Health.OK, "masked" if installed else "not installed")

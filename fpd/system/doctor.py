@@ -1,0 +1,124 @@
+"""A configuration file and flags in; what is well and what is wrong out, each fault with its remedy."""
+
+import os
+import shutil
+import stat
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+
+from fpd.address import runtime_dir
+from fpd.client import Client
+from fpd.config import Config, find_config, load_config
+from fpd.errors import ConfigError, Denied
+from fpd.gallery.database import Access
+from fpd.gallery.gallery import Gallery
+from fpd.gallery.vault import read_key
+from fpd.protocol import ServiceStatus
+from fpd.results import FpdError, WrongKey
+from fpd.system.device_checks import check_devices
+from fpd.system.findings import Finding, Health
+from fpd.system.install import PLACES, UNITS
+
+CONNECT_S = 1.0
+MIN_FREE_BYTES = 50 << 20  # the event log's growth, and a thousand enrolments
+AS_ROOT = "Run `sudo fpd doctor`."
+
+
+def diagnose(file: Path | None, flags: Mapping[str, object]) -> Iterator[Finding]:
+    try:
+        config = load_config(file, **flags)
+    except ConfigError as error:
+        yield Finding("configuration", Health.FAULT, str(error), "Mend that; nothing else was checked.")
+        return
+    yield Finding("configuration", Health.OK, str(file or find_config() or "the defaults"))
+    status: ServiceStatus | None = None
+    try:
+        with Client(config=config, connect_s=CONNECT_S, timeout_s=5 * CONNECT_S) as client:
+            status = client.status()
+    except Denied as error:
+        yield Finding("service", Health.FAULT, str(error), AS_ROOT)
+    except FpdError as error:
+        yield _absent_service(config, error)
+    else:
+        yield _running_service(status)
+    if not config.server:
+        yield from check_sockets(runtime_dir(config))
+    yield from check_devices(config, status.readers if status else [])
+    yield check_models(config)
+    if not config.server:
+        yield from check_gallery(config)
+
+
+def _absent_service(config: Config, error: FpdError) -> Finding:
+    if config.server:
+        return Finding("service", Health.FAULT, str(error), "Check the network, and `tcp` on the matcher.")
+    detail = f"no matcher answers in {runtime_dir(config)}"
+    if PLACES[UNITS[0]].exists():
+        remedy = f"sudo systemctl restart {' '.join(UNITS)}; `journalctl -u 'fpd-*'` says why it stopped."
+        return Finding("service", Health.FAULT, detail, remedy)
+    return Finding("service", Health.WARNING, detail, "Start one with `fpd run`, or `sudo fpd install`.")
+
+
+def _running_service(status: ServiceStatus) -> Finding:
+    if not status.readers:
+        remedy = "Start fpd-classifier; `journalctl -u fpd-classifier` says why it stopped."
+        return Finding("service", Health.FAULT, "the matcher runs, but no classifier has joined it", remedy)
+    if status.log_failure:
+        return Finding("service", Health.FAULT, status.log_failure, "Free some space on the gallery's disk.")
+    return Finding("service", Health.OK, f"the matcher has run for {status.uptime_s:,.0f} s")
+
+
+def check_sockets(folder: Path) -> Iterator[Finding]:
+    if not os.access(folder, os.R_OK | os.X_OK):
+        return
+    sockets = sorted(folder.glob("*.sock"))
+    reachable = sockets if folder.stat().st_mode & stat.S_IXOTH else []
+    if exposed := [str(path) for path in (folder, *reachable) if path.stat().st_mode & stat.S_IWOTH]:
+        names = " ".join(exposed)
+        yield Finding("sockets", Health.FAULT, f"every user can write to {names}", f"chmod o-rw {names}")
+    elif sockets:
+        yield Finding("sockets", Health.OK, f"{len(sockets)} in {folder}, closed to other users")
+
+
+def check_models(config: Config) -> Finding:
+    """Takes a synthetic print the whole way, which also proves the compiled kernels on this processor."""
+    try:
+        from fpd.classify.classifier import Classifier
+        from fpd.pipeline import examine
+        from fpd.verdict import HenryClass
+        from sensor.synthetic.prints import draw_print
+
+        classifier = Classifier(config.experts, config.rule, config.bin_error)
+        probe = examine(draw_print(HenryClass.WHORL, 1), classifier)
+    except Exception as error:  # a damaged model or library can fail in any way
+        detail = f"{type(error).__name__}: {error}"
+    else:
+        if HenryClass.WHORL in probe.verdict.candidates:
+            return Finding("models", Health.OK, "they load, and take a synthetic whorl for a whorl")
+        detail = "they do not take a synthetic whorl for a whorl"
+    return Finding("models", Health.FAULT, detail, "Check `experts` and `rule`, or install fpd again.")
+
+
+def check_gallery(config: Config) -> Iterator[Finding]:
+    path = config.gallery
+    folder = next(parent for parent in path.parents if os.access(parent, os.F_OK))
+    if not os.access(folder, os.X_OK):
+        yield Finding("gallery", Health.WARNING, f"not checked: {folder} is closed to this user", AS_ROOT)
+        return
+    if (free := shutil.disk_usage(folder).free) < MIN_FREE_BYTES:
+        yield Finding("gallery", Health.FAULT, f"its disk has {free >> 20} MiB left", "Free some space.")
+    if not path.exists():
+        yield Finding("gallery", Health.OK, f"none yet; the matcher will make {path}")
+        return
+    if path.stat().st_mode & (stat.S_IRWXG | stat.S_IRWXO):
+        yield Finding("gallery", Health.FAULT, f"{path} is open to other users", f"chmod 600 {path}")
+    key = None
+    try:
+        with Gallery.open(path, Access.READ, key := read_key(config.key_file)) as gallery:
+            gallery.check()
+            yield Finding("gallery", Health.OK, f"{path} is sound; people: {gallery.census().people:,}")
+    except WrongKey as error:
+        health = Health.FAULT if key or config.key_file else Health.WARNING
+        yield Finding("gallery", health, str(error), "Name the gallery's key with --key-file.")
+    except FpdError as error:
+        yield Finding("gallery", Health.FAULT, str(error), "Keep the file, and `fpd restore` a backup.")

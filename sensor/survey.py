@@ -1,0 +1,50 @@
+"""This machine in, the devices that may be scanners out. Nothing is sent to any of them."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from serial.tools.list_ports import comports
+
+from sensor.scanner import ScannerUnavailable
+
+
+@dataclass(frozen=True)
+class Candidate:
+    spec: str
+    name: str
+    usable: bool = True
+
+
+def survey(root: Path = Path("/")) -> list[Candidate]:
+    return [*_usb_readers(), *_serial_ports(root), *_cameras(root)]
+
+
+def _usb_readers() -> Iterator[Candidate]:
+    try:
+        from sensor.libfprint.library import FPrint, gives_images
+    except ScannerUnavailable as error:
+        yield Candidate("libfprint", str(error), usable=False)
+        return
+    context = FPrint.Context()
+    for reader in context.get_devices():
+        caveat = "" if gives_images(reader) else ": matches on its own chip and gives no images"
+        yield Candidate(f"libfprint:{reader.get_driver()}", reader.get_name() + caveat, usable=not caveat)
+
+
+def _serial_ports(root: Path) -> Iterator[Candidate]:
+    for port in sorted(comports()):
+        path = _lasting_name(Path(port.device), root / "dev/serial/by-id")
+        yield Candidate(f"uart:{path}", port.product or "serial port")
+
+
+def _cameras(root: Path) -> Iterator[Candidate]:
+    for node in sorted(root.glob("sys/class/video4linux/video*")):
+        if (node / "index").read_text().strip() == "0":  # a camera's further nodes carry no pictures
+            path = _lasting_name(root / "dev" / node.name, root / "dev/v4l/by-id")
+            yield Candidate(f"v4l2:{path}", (node / "name").read_text(errors="replace").strip())
+
+
+def _lasting_name(device: Path, links: Path) -> Path:
+    """A device's number can change when it is plugged in again; udev's link to it does not."""
+    return next((link for link in sorted(links.glob("*")) if link.resolve() == device), device)

@@ -1,0 +1,115 @@
+"""The shipped units under a real systemd. `make test-systemd` runs this, as root."""
+
+import json
+import os
+import shutil
+from pathlib import Path
+
+import cv2
+import pytest
+
+from sensor.synthetic.prints import draw_print
+from tests.sensor.virtual_reader import VirtualReader
+from tests.system.container import booted, prepare
+
+pytestmark = [
+    pytest.mark.skipif(not os.environ.get("FPD_TEST_SYSTEMD"), reason="run `make test-systemd`"),
+    pytest.mark.timeout(1800),
+]
+
+
+@pytest.fixture(scope="module")
+def root():
+    assert os.geteuid() == 0 and shutil.which("debootstrap"), "needs root and debootstrap"
+    (cache := Path(os.environ["FPD_TEST_SYSTEMD"]).absolute()).mkdir(parents=True, exist_ok=True)
+    return prepare(cache)
+
+
+@pytest.fixture
+def board(root, tmp_path):
+    with booted(root, tmp_path) as container:
+        for impression in range(4):
+            cv2.imwrite(str(container.root / f"srv/{impression}.png"), draw_print("W", 1, impression).pixels)
+        container.shell("useradd guest && mkdir /var/spool/prints")
+        yield container
+
+
+def install(board, options):
+    board.shell(f"/opt/fpd/bin/fpd install {options}")
+    board.until("fpd status --json", '"ready"')
+
+
+def identified(board, touch):
+    """What a listener hears of a touch."""
+    with board.start("echo $$; exec timeout 30 fpd watch --json") as watch:
+        pid = int(watch.stdout.readline())
+        for event in map(json.loads, watch.stdout):
+            if event["event"] == "connected":
+                touch()
+            elif event["event"] == "identification":
+                board.shell(f"kill {pid}")
+                return event["status"], event["person"]
+    pytest.fail(board.shell("journalctl -n 40 --no-pager"))
+
+
+def assert_identifies(board):
+    assert identified(board, lambda: board.shell("cp /srv/3.png /var/spool/prints")) == ("match", "ada")
+
+
+def enrol(board):
+    board.shell("fpd enroll --person ada /srv/0.png /srv/1.png /srv/2.png")
+
+
+def test_the_service_identifies_heals_and_keeps_its_data(board):
+    install(board, "--scanner folder:/var/spool/prints")
+    enrol(board)
+    assert_identifies(board)
+    assert {line.split()[0] for line in board.shell("fpd doctor").splitlines()} == {"ok"}
+
+    for unit in ("fpd-classifier", "fpd-matcher"):
+        board.shell(f"systemctl kill --kill-whom=main --signal=STOP {unit}")
+        board.until(f"journalctl -u {unit}", "Watchdog timeout")
+        board.until(
+            f"systemctl show -p NRestarts -p ActiveState {unit} | xargs", "NRestarts=1 ActiveState=active"
+        )
+        board.until("fpd status --json", '"ready"')
+        assert_identifies(board)
+    assert board.shell("systemctl show --value -p NRestarts fpd-classifier") == "1"
+
+    board.shell("fpd uninstall && ! systemctl is-active fpd-matcher && ! command -v /usr/local/bin/fpd")
+    install(board, "")
+    assert_identifies(board)
+
+
+def test_users_have_only_the_rights_of_their_groups(board):
+    install(board, "--scanner folder:/var/spool/prints")
+    as_guest = "setpriv --reuid guest --regid guest --init-groups"
+    assert "lacks the" in board.attempt(f"{as_guest} fpd status")[0]
+    board.shell(f"usermod -aG fpd-listen guest && {as_guest} fpd status")
+    assert "lacks the admin right" in board.attempt(f"{as_guest} fpd enroll --person eve /srv/0.png")[0]
+    as_classifier = "setpriv --reuid fpd-reader --regid fpd-reader --init-groups"
+    assert "Permission denied" in board.attempt(f"{as_classifier} cat /var/lib/fpd/gallery.db")[0]
+
+
+def test_libfprint_tcp_and_an_encrypted_gallery_work_inside_the_sandbox(board):
+    install(board, "--scanner folder:/var/spool/prints")
+    enrol(board)
+    board.shell(
+        """
+        fpd keys new kiosk --right query --out /srv/kiosk.key
+        systemctl stop fpd-matcher fpd-classifier
+        fpd encrypt --gallery /var/lib/fpd/gallery.db --key-file /etc/fpd/gallery.key
+        echo 'tcp = "tcp://127.0.0.1:7470"' >> /etc/fpd/fpd.toml
+        m=/etc/systemd/system/fpd-matcher.service.d c=/etc/systemd/system/fpd-classifier.service.d
+        mkdir $m $c
+        printf '[Service]\\nLoadCredential=gallery-key:/etc/fpd/gallery.key\\n' > $m/key.conf
+        printf '[Service]\\nRuntimeDirectory=virtual\\nEnvironment=%s %s\\n' > $c/virtual.conf \\
+            FP_VIRTUAL_IMAGE=/run/virtual/reader FP_DRIVERS_WHITELIST=virtual_image
+        """
+    )
+    install(board, "--scanner libfprint --always-on")
+    reader = VirtualReader(board.root / "run/virtual/reader")
+    assert identified(board, lambda: reader.touch(draw_print("W", 1, 3).pixels)) == ("match", "ada")
+    reader.disconnect()
+    remote = "FPD_SERVER=tcp://127.0.0.1:7470 FPD_KEY=/srv/kiosk.key"
+    assert json.loads(board.shell(f"{remote} fpd identify --json /srv/3.png"))["person"] == "ada"
