@@ -1,0 +1,5 @@
+"""`python -m fpd` is the `fpd` command."""
+
+from fpd.cli.app import main
+
+main()

@@ -1,0 +1,108 @@
+"""The matcher's published messages in; events in order out, with gaps named and old matches withheld."""
+
+from collections.abc import Generator
+from contextlib import closing, suppress
+from typing import TypeVar
+
+import msgspec
+import zmq
+
+from fpd.address import EVENTS
+from fpd.client_connection import PAUSE_S, Broken, Connection, Requester, Steps, Wait
+from fpd.errors import Busy, TimedOut, Unavailable
+from fpd.events import AnyEvent, Connected, Disconnected, Gap, Heartbeat, Identified, Notice, Stale, is_match
+from fpd.protocol import SILENCE_S, Page, Ping, Replay, now
+
+T = TypeVar("T")
+Items = Generator[Wait | T, None, None]
+_decode = msgspec.json.Decoder(AnyEvent | Heartbeat).decode
+
+
+class _Unknown(msgspec.Struct):
+    """An event of a kind that a later matcher publishes."""
+
+    epoch: str
+    sequence: int
+
+
+def history(requester: Requester, after: int) -> Items[AnyEvent]:
+    while events := (yield from requester.ask(Replay(after=after), Page)).events:
+        yield from events
+        after = events[-1].sequence
+
+
+class Stream:
+    def __init__(self, requester: Requester, after: int | None, late: bool) -> None:
+        self._requester, self._late = requester, late
+        self._replays = after is not None
+        self._sequence = after  # every event up to this one is accounted for
+        self._epoch: str | None = None  # None while not connected
+        self._latest: Heartbeat | None = None  # the last answer to a ping
+
+    def follow(self, deadline: float) -> Items[AnyEvent | Notice]:
+        """Without end unless `deadline` is finite. A quiet or broken connection is replaced."""
+        while now() < deadline:
+            connection = Connection(self._requester.address, EVENTS, zmq.SUB)
+            with closing(connection), suppress(Broken, Busy, TimedOut, Unavailable):
+                while (yield from connection.until(zmq.POLLIN, min(deadline, now() + SILENCE_S))):
+                    yield from self._take(connection.socket.recv())
+                    if now() >= deadline:
+                        break
+            if now() >= deadline:
+                return
+            if self._epoch:
+                self._epoch = None
+                yield Disconnected(self._sequence or 0)
+            yield Wait([], PAUSE_S)
+
+    def _take(self, frame: bytes) -> Items[AnyEvent | Notice]:
+        try:
+            message = _decode(frame)
+        except msgspec.ValidationError:
+            message = msgspec.json.decode(frame, type=_Unknown)
+        before = message.sequence - (not isinstance(message, Heartbeat))
+        if message.epoch != self._epoch:
+            # Numbers go on over a restart, but a power cut or a new log can set them back.
+            self._sequence = before if self._sequence is None else min(self._sequence, before)
+            self._epoch = message.epoch
+            yield Connected(self._sequence, message.epoch)
+        if self._replays:
+            yield from self._replay(before)
+        yield from self._skip_to(before)
+        if not isinstance(message, Heartbeat | _Unknown):
+            yield from self._hand_over(message)
+        self._sequence = message.sequence
+
+    def _replay(self, last: int) -> Items[AnyEvent | Notice]:
+        while (after := self._sequence or 0) < last:
+            page = yield from self._requester.ask(Replay(after=after), Page)
+            if not (events := [event for event in page.events if event.sequence <= last]):
+                return
+            for event in events:
+                yield from self._skip_to(event.sequence - 1)
+                yield from self._hand_over(event)
+
+    def _skip_to(self, last: int) -> Items[Notice]:
+        if (missed := last - (self._sequence or 0)) > 0:
+            self._sequence = last
+            yield Gap(last, missed)
+
+    def _hand_over(self, event: AnyEvent) -> Items[AnyEvent | Notice]:
+        self._sequence = event.sequence
+        if is_match(event) and not self._late and not (yield from self._is_fresh(event)):
+            yield Stale(event.sequence, event.reader)
+        else:
+            yield event
+
+    def _is_fresh(self, match: Identified) -> Steps[bool]:
+        """Only the matcher's clock can tell: ours may jump, and a message can wait in any buffer."""
+        ends = match.clock + match.valid_s
+        known = self._latest
+        if match.replayed or (known and known.epoch == match.epoch and known.clock > ends):
+            return False
+        asked_at = now()
+        try:
+            self._latest = yield from self._requester.ask(Ping(), Heartbeat)
+        except (Busy, TimedOut, Unavailable):
+            return False
+        return self._latest.epoch == match.epoch and self._latest.clock + now() - asked_at <= ends

@@ -1,0 +1,159 @@
+"""Flags, the environment and a TOML file in, in that order of precedence; one checked `Config` out."""
+
+import difflib
+import os
+import re
+import tomllib
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Annotated, Any
+
+import msgspec
+import platformdirs
+from msgspec import Meta, Struct
+
+from fpd.classify.settings import (
+    DEFAULT_BIN_ERROR,
+    DEFAULT_EXPERTS,
+    DEFAULT_RULE,
+    EXPERTS,
+    MAX_BIN_ERROR,
+    RULES,
+)
+from fpd.errors import ConfigError
+from fpd.match.threshold import DEFAULT_FALSE_MATCH_RATE
+from fpd.protocol import Name
+
+SYSTEM_FILE = Path("/etc/fpd/fpd.toml")
+Positive = Annotated[float, Meta(gt=0, le=1e9)]
+Tcp = Annotated[str, Meta(pattern=r"^tcp://.+:\d{1,5}\Z")]
+CHOICES: dict[str, Sequence[object]] = {
+    "log_level": ("debug", "info", "warning", "error"),
+    "rotation": (0, 90, 180, 270),
+    "max_baud": range(9600, 115_201, 9600),
+    "experts": EXPERTS,
+    "rule": RULES,
+}
+EXAMPLES = {"mirror": "true", "invert": "true", "always_on": "true", "on_request": "true"} | {
+    "tcp": '"tcp://0.0.0.0:7470"',
+    "server": '"tcp://hub.local:7470"',
+    "reader": '"front-door"',
+}
+
+
+class Config(Struct, frozen=True, kw_only=True):
+    """docs/configuration.md explains each key."""
+
+    runtime_dir: Path | None = None
+    server: Tcp | None = None
+    key: Path | None = None
+    log_level: str = "info"
+    valid_s: Positive = 10.0  # a UART module takes up to 7 s to send a frame
+
+    gallery: Path = msgspec.field(default_factory=lambda: platformdirs.user_data_path("fpd") / "gallery.db")
+    key_file: Path | None = None
+    false_match_rate: Annotated[float, Meta(gt=0, lt=1)] = DEFAULT_FALSE_MATCH_RATE
+    keep_events: Annotated[int, Meta(ge=0, le=10**9)] = 100_000
+    keep_days: Positive = 90.0
+    requests_per_s: Annotated[float, Meta(ge=1, le=1e9)] = 200.0
+    listen_group: str | None = None
+    query_group: str | None = None
+    reader_group: str | None = None
+    admin_group: str | None = None
+    tcp: Tcp | None = None
+    keys_dir: Path | None = None
+
+    reader: Name | None = None
+    scanner: str | None = None
+    dpi: Annotated[float, Meta(ge=100, le=4000)] = 500.0
+    rotation: int = 0
+    mirror: bool = False
+    invert: bool = False
+    password: int | str | None = None
+    max_baud: int = 115_200
+    always_on: bool = False
+    on_request: bool = False
+    experts: Annotated[tuple[str, ...], Meta(min_length=1)] = DEFAULT_EXPERTS
+    rule: str = DEFAULT_RULE
+    bin_error: Annotated[float, Meta(ge=0, le=MAX_BIN_ERROR)] = DEFAULT_BIN_ERROR
+
+    @property
+    def known_keys(self) -> Path:
+        return self.keys_dir or self.gallery.parent / "keys"
+
+
+TYPES = {field.name: field.type for field in msgspec.structs.fields(Config)}
+
+
+def load_config(file: Path | None = None, **flags: object) -> Config:
+    """A flag that is None was not given."""
+    values = _read(file) if (file := file or find_config()) else {}
+    for key in TYPES:
+        if text := os.environ.get(variable := f"FPD_{key.upper()}"):
+            values[key] = _convert(key, text, variable, Path())
+    for key, value in flags.items():
+        if value is not None:
+            values[key] = _convert(key, value, "--" + key.replace("_", "-"), Path())
+    if flags.get("runtime_dir") and not flags.get("server"):
+        values.pop("server", None)  # both say where the matcher is, and the flag wins
+    return Config(**values)
+
+
+def find_config() -> Path | None:
+    if named := os.environ.get("FPD_CONFIG"):
+        return Path(named)
+    usual = (platformdirs.user_config_path("fpd") / "fpd.toml", SYSTEM_FILE)
+    return next((file for file in usual if os.access(file, os.F_OK)), None)
+
+
+def _read(file: Path) -> dict[str, Any]:
+    try:
+        text = file.read_text(encoding="utf-8-sig")
+        table = tomllib.loads(text)
+    except OSError as error:
+        raise ConfigError(f"{file}: {error.strerror}") from error
+    except UnicodeDecodeError as error:
+        raise ConfigError(f"{file}: save it as UTF-8, which TOML requires") from error
+    except tomllib.TOMLDecodeError as error:
+        raise ConfigError(f'{file}: {error}. Write each setting once, as key = "text" or key = 1.') from error
+    values = {}
+    for key, value in table.items():
+        found = re.search(rf"^[ \t\[\"']*{re.escape(key)}[ \t\"']*[=.\]]", text, re.MULTILINE)
+        place = f"{file}, line {text.count(chr(10), 0, found.start()) + 1}" if found else str(file)
+        if isinstance(value, dict):
+            raise ConfigError(f"{place}: the file has no sections; remove [{key}]")
+        if key not in TYPES:
+            raise ConfigError(f"{place}: unknown key {key!r}. {_suggest(key, TYPES)}")
+        values[key] = _convert(key, value, place, file.parent)
+    return values
+
+
+def _convert(key: str, value: object, place: str, folder: Path) -> Any:
+    def path(_: type, text: str | Path) -> Path:
+        if not isinstance(text, str | Path) or not text:
+            raise TypeError("Expected a path")
+        return (folder / Path(text).expanduser()).absolute()
+
+    def refuse(bad: object, remedy: str) -> ConfigError:
+        return ConfigError(
+            f"{place}: bad value{'' if key == 'password' else f' {bad!r}'} for {key}. {remedy}"
+        )
+
+    if isinstance(value, Path):
+        value = str(value)
+    if isinstance(value, str) and key in CHOICES:
+        value = re.findall(r"[^,\s]+", value.lower()) if key == "experts" else value.strip().lower()
+    try:
+        typed = msgspec.convert(value, TYPES[key], strict=False, dec_hook=path)
+    except msgspec.ValidationError as error:
+        raise refuse(value, f"Write it like {EXAMPLES[key]}." if key in EXAMPLES else f"{error}.") from error
+    for item in typed if key == "experts" else [typed]:
+        if key in CHOICES and item not in CHOICES[key]:
+            raise refuse(item, _suggest(item, CHOICES[key]))
+    return typed
+
+
+def _suggest(given: object, known: Iterable[object]) -> str:
+    names = [str(name) for name in known]
+    close = difflib.get_close_matches(given.lower(), names, n=1) if isinstance(given, str) else []
+    return f"Did you mean {close[0]}?" if close else f"Choose from {', '.join(names)}."

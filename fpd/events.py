@@ -1,0 +1,120 @@
+"""What the matcher publishes to listeners, and what the client tells them about the stream itself."""
+
+from enum import StrEnum
+from typing import TypeGuard
+
+from msgspec import Struct
+
+from fpd.results import Identification, Outcome
+from fpd.verdict import HenryClass, Reason, Status
+
+
+class ScannerState(StrEnum):
+    STARTING = "starting"
+    READY = "ready"
+    ON_REQUEST = "on_request"  # well, but not looking until a client asks
+    RESTING = "resting"
+    UNAVAILABLE = "unavailable"
+    NO_SCANNER = "no_scanner"  # none is configured
+    OFFLINE = "offline"  # the classifier itself is gone
+
+
+class Heartbeat(Struct, frozen=True, kw_only=True, tag_field="event", tag="heartbeat"):
+    """`epoch` names this run of the matcher, `clock` counts its seconds, `sequence` is its last event's."""
+
+    version: int
+    epoch: str
+    clock: float
+    sequence: int
+
+
+class Event(Struct, frozen=True, kw_only=True, tag_field="event"):
+    """`time` is the time of day in seconds since 1970, which can jump. Only `clock` tells age."""
+
+    sequence: int = 0
+    epoch: str = ""
+    clock: float = 0.0
+    time: float = 0.0
+    replayed: bool = False
+    reader: str
+
+
+class ReaderChanged(Event, frozen=True, kw_only=True, tag="reader"):
+    state: ScannerState
+    detail: str
+
+
+class TouchesLost(Event, frozen=True, kw_only=True, tag="lost"):
+    """The reader had no room to keep them while the matcher was away."""
+
+    count: int
+
+
+class TouchEvent(Event, frozen=True, kw_only=True):
+    """All events of one touch have the same `touch`."""
+
+    touch: str
+    file: str | None = None
+
+
+class Classified(TouchEvent, frozen=True, kw_only=True, tag="verdict"):
+    status: Status
+    label: HenryClass | None
+    candidates: tuple[HenryClass, ...]
+    probabilities: dict[HenryClass, float]
+    reason: Reason | None
+    enrolment: bool = False  # if so, no identification follows
+
+
+class Expired(TouchEvent, frozen=True, kw_only=True, tag="expired"):
+    waited_s: float
+
+
+class TouchFailed(TouchEvent, frozen=True, kw_only=True, tag="error"):
+    status: str = "error"
+    reason: str
+
+
+class Identified(Identification, frozen=True, kw_only=True, tag_field="event", tag="identification"):
+    """An `Identification` with the fields of a `TouchEvent`. It is good until `clock` + `valid_s`."""
+
+    sequence: int = 0
+    epoch: str = ""
+    clock: float = 0.0
+    time: float = 0.0
+    replayed: bool = False
+    reader: str
+    touch: str
+    file: str | None = None
+    valid_s: float
+
+
+AnyEvent = ReaderChanged | Classified | Identified | Expired | TouchFailed | TouchesLost
+
+
+def is_match(event: object) -> TypeGuard[Identified]:
+    return isinstance(event, Identified) and event.status == Outcome.MATCH
+
+
+class Notice(Struct, frozen=True, tag_field="event"):
+    """Made by the client. Every event up to `sequence` is accounted for."""
+
+    sequence: int
+
+
+class Connected(Notice, frozen=True, tag="connected"):
+    epoch: str
+
+
+class Disconnected(Notice, frozen=True, tag="disconnected"):
+    pass
+
+
+class Gap(Notice, frozen=True, tag="gap"):
+    missed: int
+
+
+class Stale(Notice, frozen=True, tag="stale"):
+    """Stands in for a match that is too old to act on."""
+
+    reader: str

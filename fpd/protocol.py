@@ -1,0 +1,230 @@
+"""What clients ask of the matcher and what it answers: one struct a message, one JSON frame on the wire."""
+
+import time
+from enum import StrEnum
+from typing import Annotated, ClassVar
+
+from msgspec import Meta, Raw, Struct
+
+from fpd.events import AnyEvent, ScannerState
+from fpd.results import DEFAULT_FINGER, MAX_IMPRESSIONS, Census, Enrolment, Finger, Record
+
+VERSION = 1
+MAX_MESSAGE_BYTES = 12 << 20  # images of 8 MiB in base64, and the fields around them
+MAX_FRAMES = 3  # the JSON, and before it the two frames that a REQ socket can add
+MAX_WAIT_S = 300.0
+HEARTBEAT_S = 1.0
+SILENCE_S = 5.0  # a peer not heard from for this long is gone, and so is its lease
+CHUNK_BYTES = 1 << 20  # of a gallery on its way to or from a client
+NAME_PATTERN = r"^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}\Z"  # of readers and keys
+
+Name = Annotated[str, Meta(pattern=NAME_PATTERN)]
+Id = Annotated[str, Meta(max_length=64)]
+Count = Annotated[int, Meta(ge=0, le=1 << 53)]  # as far as JavaScript counts
+Seconds = Annotated[float, Meta(gt=0, le=MAX_WAIT_S)]
+
+
+def now() -> float:
+    """Seconds on a clock that is never set, and that runs on while the board sleeps."""
+    return time.clock_gettime(time.CLOCK_BOOTTIME)
+
+
+class Right(StrEnum):
+    LISTEN = "listen"
+    QUERY = "query"
+    READER = "reader"
+    ADMIN = "admin"
+
+
+class Request(Struct, frozen=True, kw_only=True, tag_field="type", forbid_unknown_fields=True):
+    right: ClassVar[Right | None] = Right.ADMIN  # None: any right will do
+    id: Id = ""
+    version: int = VERSION
+
+
+class Ping(Request, frozen=True, tag="ping"):
+    right = None
+
+
+class GetStatus(Request, frozen=True, tag="status"):
+    right = None
+
+
+class Replay(Request, frozen=True, tag="replay"):
+    right = Right.LISTEN
+    after: Count = 0
+
+
+class Query(Request, frozen=True, kw_only=True):
+    """About `image`, the bytes of an image file, or without one about the next touch on `reader`."""
+
+    right = Right.QUERY
+    image: bytes | None = None
+    dpi: float = 500.0
+    reader: Name | None = None
+    wait_s: Seconds = 30.0
+
+
+class Classify(Query, frozen=True, tag="classify"):
+    pass
+
+
+class Identify(Query, frozen=True, tag="identify"):
+    exhaustive: bool = False
+
+
+class Verify(Query, frozen=True, tag="verify"):
+    person: str
+
+
+class Enrol(Request, frozen=True, tag="enrol"):
+    person: str
+    images: Annotated[list[bytes], Meta(min_length=1, max_length=MAX_IMPRESSIONS)]
+    finger: Finger = DEFAULT_FINGER
+    dpi: float = 500.0
+    replace: bool = False
+
+
+class BeginEnrolment(Request, frozen=True, tag="begin_enrolment"):
+    person: str
+    finger: Finger = DEFAULT_FINGER
+    replace: bool = False
+    reader: Name | None = None
+    wait_s: Seconds = 60.0  # for each good impression
+
+
+class ContinueEnrolment(Request, frozen=True, tag="continue_enrolment"):
+    lease: Id
+    step: Count = 0  # of the last `Progress` seen
+
+
+class CancelEnrolment(Request, frozen=True, tag="cancel_enrolment"):
+    lease: Id
+
+
+class Delete(Request, frozen=True, tag="delete"):
+    person: str
+    finger: Finger | None = None
+
+
+class Suspend(Request, frozen=True, tag="suspend"):
+    person: str
+
+
+class Reinstate(Request, frozen=True, tag="reinstate"):
+    person: str
+
+
+class GetPerson(Request, frozen=True, tag="person"):
+    person: str
+
+
+class ListPeople(Request, frozen=True, tag="people"):
+    after: Id | None = None
+
+
+class ListAudit(Request, frozen=True, tag="audit"):
+    after: Count = 0
+
+
+class Import(Request, frozen=True, tag="import"):
+    person: str
+    records: Annotated[list[Record], Meta(min_length=1, max_length=len(Finger) * MAX_IMPRESSIONS)]
+    replace: bool = False
+
+
+class Export(Request, frozen=True, tag="export"):
+    person: str
+
+
+class Backup(Request, frozen=True, tag="backup"):
+    transfer: Id
+
+
+class Download(Request, frozen=True, tag="download"):
+    transfer: Id
+    offset: Count
+
+
+class Upload(Request, frozen=True, tag="upload"):
+    transfer: Id
+    offset: Count
+    data: bytes
+
+
+class Restore(Request, frozen=True, tag="restore"):
+    transfer: Id
+    replace: bool = False
+
+
+Errand = (  # every request of a client but `Ping`, which takes no work
+    (GetStatus | Replay | Classify | Identify | Verify)
+    | (Enrol | BeginEnrolment | ContinueEnrolment | CancelEnrolment | Delete | Suspend | Reinstate)
+    | (GetPerson | ListPeople | ListAudit | Import | Export | Backup | Download | Upload | Restore)
+)
+
+
+class Failure(Struct, frozen=True):
+    code: str
+    message: str
+
+
+class Reply(Struct, frozen=True, omit_defaults=True):
+    """Has a `result` or an `error`. `id` is None if the request's could not be read."""
+
+    id: str | None
+    result: Raw = Raw()
+    error: Failure | None = None
+
+
+class Page(Struct, frozen=True):
+    events: list[AnyEvent]
+
+
+class Stage(StrEnum):
+    STARTING = "starting"  # the reader has yet to confirm the lease
+    PLACE = "place"
+    LIFT = "lift"
+    CHECKING = "checking"  # the next `continue_enrolment` commits
+    DONE = "done"
+
+
+class Progress(Struct, frozen=True, kw_only=True):
+    """A live enrolment. `reason`, `advice` and `outline` are those of the last touch."""
+
+    lease: str
+    reader: str
+    step: int = 0
+    stage: Stage = Stage.STARTING
+    taken: int = 0
+    needed: int = 3
+    reason: str | None = None
+    advice: str | None = None
+    outline: tuple[str, ...] = ()  # rows of square cells, "#" where the finger lay
+    result: Enrolment | None = None
+
+
+class ReaderStatus(Struct, frozen=True, kw_only=True):
+    reader: str
+    state: ScannerState
+    detail: str
+    model: str
+    enrolling: bool
+    touches: int
+    dropped: int
+
+
+class Latency(Struct, frozen=True):
+    median_ms: float
+    p99_ms: float
+
+
+class ServiceStatus(Struct, frozen=True, kw_only=True):
+    epoch: str
+    uptime_s: float
+    readers: list[ReaderStatus]
+    gallery: Census
+    counters: dict[str, int]
+    latencies: dict[str, Latency]
+    sequence: int
+    log_failure: str | None

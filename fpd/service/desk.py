@@ -1,0 +1,107 @@
+"""A client's request in, its result out."""
+
+from typing import assert_never
+
+from fpd import protocol as wire
+from fpd.gallery.journal import Caller
+from fpd.match.probe import Probe
+from fpd.registry.registry import Registry
+from fpd.results import BadImage, person_id
+from fpd.service.lanes import Lanes
+from fpd.service.lease import Leases
+from fpd.service.link import Job
+from fpd.service.publisher import Publisher
+from fpd.service.readers import Readers
+from fpd.service.transfers import Transfers
+
+
+class Desk:
+    def __init__(self, registry: Registry, publisher: Publisher, readers: Readers, lanes: Lanes) -> None:
+        self._registry, self._publisher, self._readers, self._lanes = registry, publisher, readers, lanes
+        self.leases = Leases(registry, readers, lanes)
+        self.transfers = Transfers(registry)
+
+    async def answer(self, request: wire.Errand, actor: str) -> object:
+        registry, caller = self._registry, Caller(actor, request.id)
+        search, read, change = self._lanes.searches.run, self._lanes.reads.run, self._lanes.changes.run
+        match request:
+            case wire.GetStatus():
+                return await self._status()
+            case wire.Replay():
+                return await read(self._publisher.page, request.after)
+            case wire.Classify():
+                return (await self._probe(request)).verdict
+            case wire.Identify():
+                return await search(registry.identify, await self._probe(request), request.exhaustive)
+            case wire.Verify():
+                await read(registry.person, request.person)  # nobody should touch for a claim that must fail
+                return await search(registry.verify, request.person, await self._probe(request))
+            case wire.Enrol():
+                person, probes = person_id(request.person), await self._impressions(request)
+                return await change(registry.enrol, person, request.finger, probes, caller, request.replace)
+            case wire.BeginEnrolment():
+                return await self.leases.begin(actor, request)
+            case wire.ContinueEnrolment():
+                return await self.leases.poll(actor, request.lease, request.step)
+            case wire.CancelEnrolment():
+                return await self.leases.find(actor, request.lease).cancel()
+            case wire.Delete():
+                return await change(registry.delete, request.person, caller, request.finger)
+            case wire.Suspend():
+                return await change(registry.suspend, request.person, caller)
+            case wire.Reinstate():
+                return await change(registry.reinstate, request.person, caller)
+            case wire.GetPerson():
+                return await read(registry.person, request.person)
+            case wire.ListPeople():
+                return await read(registry.people, request.after)
+            case wire.ListAudit():
+                return await read(registry.audit, request.after)
+            case wire.Import():
+                return await change(
+                    registry.import_records, request.person, request.records, caller, request.replace
+                )
+            case wire.Export():
+                return await change(registry.export_records, request.person, caller)
+            case wire.Backup():
+                return await change(self.transfers.backup, caller, request.transfer)
+            case wire.Download():
+                return await change(self.transfers.download, caller, request.transfer, request.offset)
+            case wire.Upload():
+                return await change(
+                    self.transfers.upload, caller, request.transfer, request.offset, request.data
+                )
+            case wire.Restore():
+                return await change(self.transfers.restore, caller, request.transfer, request.replace)
+            case _:
+                assert_never(request)
+
+    async def _probe(self, request: wire.Query) -> Probe:
+        if request.image is None:
+            return await self._readers.next_touch(request.reader, request.wait_s)
+        return await self._examine(request.image, request.dpi)
+
+    async def _impressions(self, request: wire.Enrol) -> list[Probe]:
+        probes = []
+        for number, image in enumerate(request.images, 1):
+            try:
+                probes.append(await self._examine(image, request.dpi))
+            except BadImage as error:
+                raise BadImage(f"impression {number}: {error}") from error
+        return probes
+
+    async def _examine(self, image: bytes, dpi: float) -> Probe:
+        return (await self._readers.examine(Job(image=image, dpi=dpi))).unpack()
+
+    async def _status(self) -> wire.ServiceStatus:
+        census, publisher = await self._lanes.reads.run(self._registry.census), self._publisher
+        return wire.ServiceStatus(
+            epoch=publisher.epoch,
+            uptime_s=publisher.clock(),
+            readers=self._readers.statuses(),
+            gallery=census,
+            counters=dict(publisher.counters),
+            latencies=publisher.latencies(),
+            sequence=publisher.log.latest,
+            log_failure=publisher.log.failure,
+        )

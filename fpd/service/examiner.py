@@ -1,0 +1,73 @@
+"""A scanner's touch or a matcher's job in, the message that answers it out. Images go no further."""
+
+import logging
+import time
+
+import cv2
+import numpy as np
+from msgspec.structs import replace
+
+from fpd.classify.classifier import Classifier
+from fpd.config import Config
+from fpd.match.probe import Probe
+from fpd.pipeline import examine
+from fpd.protocol import Failure, now
+from fpd.results import BadImage, FpdError
+from fpd.ridges.flow import Flow
+from fpd.service.link import MAX_TEXT_CHARS, Examined, Job, PackedProbe, Touch
+from fpd.service.outbox import Outbox
+from sensor import scanner
+from sensor.images import ImageError, decode_image
+
+OUTLINE_CELLS = 20  # on the longer side; each is two ridges wide or more
+_FAULT = "the classifier failed on this image; its log says how"
+
+logger = logging.getLogger(__name__)
+
+
+class Examiner:
+    def __init__(self, config: Config, outbox: Outbox) -> None:
+        cv2.setNumThreads(1)  # a pool costs more CPU than it saves on one small frame
+        self.classifier = Classifier(config.experts, config.rule, config.bin_error)
+        self._valid_s, self._outbox = config.valid_s, outbox
+
+    def touch(self, event: scanner.Touch | scanner.BadTouch) -> Touch:
+        age_s = time.monotonic() - event.touched_at if isinstance(event, scanner.Touch) else 0.0
+        clock, file = now() - age_s, getattr(event, "file", None)
+        touch = Touch(
+            number=0, clock=clock, lease=self._outbox.lease_at(clock), file=file and file[-MAX_TEXT_CHARS:]
+        )
+        if isinstance(event, scanner.BadTouch):
+            logger.warning("%s", event)
+            return replace(touch, error=str(event)[-MAX_TEXT_CHARS:])
+        if age_s > self._valid_s:
+            return touch  # no work is spent on it, which is how a backlog is caught up
+        try:
+            probe = examine(event.frame, self.classifier)
+        except Exception:
+            logger.exception("A touch could not be examined.")
+            return replace(touch, error=_FAULT)
+        return replace(touch, probe=PackedProbe.of(probe), outline=outline(probe) if touch.lease else ())
+
+    def job(self, job: Job) -> Examined:
+        try:
+            if job.flow is None:
+                probe = examine(decode_image(job.image, "image", job.dpi), self.classifier)
+                return Examined(job=job.job, probe=PackedProbe.of(probe))
+            verdict = self.classifier.classify_flow(Flow.from_bytes(job.flow))
+            return Examined(job=job.job, probe=PackedProbe(verdict, self.classifier.version))
+        except ImageError as error:
+            return Examined(job=job.job, error=Failure(BadImage.code, error.cause))
+        except Exception:
+            logger.exception("A client's image could not be examined.")
+            return Examined(job=job.job, error=Failure(FpdError.code, _FAULT))
+
+
+def outline(probe: Probe) -> tuple[str, ...]:
+    """Where the finger lay, far too coarsely to show a ridge."""
+    if not probe.flow:
+        return ()
+    mask = Flow.from_bytes(probe.flow).mask.astype(np.float32)
+    rows, columns = (max(1, round(side * OUTLINE_CELLS / max(mask.shape))) for side in mask.shape)
+    cells = cv2.resize(mask, (columns, rows), interpolation=cv2.INTER_AREA)
+    return tuple("".join("#" if cell > 0.5 else "." for cell in row) for row in cells)

@@ -1,0 +1,165 @@
+"""The matcher daemon: readers' probes and clients' requests in, events and replies out."""
+
+import asyncio
+import logging
+import signal
+from contextlib import ExitStack, suppress
+
+import msgspec
+import zmq.asyncio
+
+from fpd.address import runtime_dir
+from fpd.config import Config
+from fpd.gallery.database import Access
+from fpd.gallery.events import Retention
+from fpd.gallery.vault import read_key
+from fpd.protocol import HEARTBEAT_S, Errand, Failure, Ping, Reply
+from fpd.registry.registry import Registry
+from fpd.results import FpdError
+from fpd.service.admission import Admission, id_of
+from fpd.service.desk import Desk
+from fpd.service.gate import Gate, Peer
+from fpd.service.lanes import Lanes
+from fpd.service.link import Examined, Report, Touch
+from fpd.service.publisher import Publisher
+from fpd.service.readers import Reader, Readers
+from fpd.service.refiling import keep_filed
+from fpd.service.systemd import notify
+from fpd.service.touches import Touches
+
+UPKEEP_S = 5.0
+WELCOME_PAUSE_S = 0.05  # a flood of subscriptions must not become a flood of heartbeats
+
+logger = logging.getLogger(__name__)
+
+
+async def serve(config: Config) -> None:
+    """Returns on SIGTERM or SIGINT."""
+    with ExitStack() as stack:
+        gate = stack.enter_context(Gate.open(config))  # first, so that listeners are back before any event
+        config.gallery.parent.mkdir(0o700, parents=True, exist_ok=True)
+        key, retention = read_key(config.key_file), Retention(config.keep_events, config.keep_days)
+        registry = Registry.open(config.gallery, Access.SERVE, key, config.false_match_rate, retention)
+        matcher = Matcher(config, gate, stack.enter_context(registry))
+        stack.callback(matcher.close)
+        running = asyncio.create_task(matcher.run())
+        for number in (signal.SIGTERM, signal.SIGINT):
+            asyncio.get_running_loop().add_signal_handler(number, running.cancel)
+        places = " and ".join(str(place) for place in (runtime_dir(config), config.tcp) if place)
+        logger.info("Serving %s (%d templates) at %s.", config.gallery, registry.census().templates, places)
+        notify("READY=1")
+        with suppress(asyncio.CancelledError):
+            await running
+        notify("STOPPING=1")
+
+
+class Matcher:
+    """All of it runs on one event loop, which hands every search and change to a thread."""
+
+    def __init__(self, config: Config, gate: Gate, registry: Registry) -> None:
+        self._gate, self._registry = gate, registry
+        self._lanes = Lanes()
+        self._admission = Admission(config.requests_per_s)
+        self._publisher = Publisher(gate, registry.events)
+        self._readers = Readers(gate, self._publisher)
+        self._touches = Touches(registry, self._publisher, self._lanes.touches, config.valid_s)
+        self._desk = Desk(registry, self._publisher, self._readers, self._lanes)
+        self._tasks = asyncio.TaskGroup()
+
+    async def run(self) -> None:
+        async with self._tasks as tasks:
+            for stream in self._gate.streams:
+                tasks.create_task(self._welcome(stream))
+            for router in self._gate.routers:
+                tasks.create_task(self._receive(router))
+            tasks.create_task(self._beat())
+            tasks.create_task(self._feed_watchdog())
+            tasks.create_task(self._keep_up())
+            tasks.create_task(keep_filed(self._registry, self._readers, self._lanes.upkeep))
+
+    def close(self) -> None:
+        self._lanes.close()
+        self._desk.transfers.close()
+
+    async def _receive(self, router: zmq.asyncio.Socket) -> None:
+        while True:
+            self._take(*await self._gate.receive(router))
+            await asyncio.sleep(0)  # a socket that is never empty must not starve the others
+
+    def _take(self, peer: Peer, message: memoryview | None) -> None:
+        try:
+            match request := self._admission.admit(peer, message):
+                case Report():
+                    reader, touch = self._readers.hear(peer, request), request.touch
+                    is_new = touch and reader.answered == reader.taken < touch.number
+                    if touch and is_new and request.epoch == self._publisher.epoch:
+                        reader.taken = touch.number
+                        self._tasks.create_task(self._answer_touch(reader, touch))
+                case Examined():
+                    self._readers.finish(peer, request)
+                case Ping():  # a door waits for this one, so it is never queued
+                    self._reply(peer, request.id, self._publisher.heartbeat())
+                case _:
+                    release = self._admission.hold(request, len(message or b""))
+                    answering = self._answer_request(peer, request)
+                    self._tasks.create_task(answering).add_done_callback(release)
+        except Exception as error:
+            self._refuse(peer, id_of(message), error)
+
+    async def _answer_touch(self, reader: Reader, touch: Touch) -> None:
+        await self._touches.answer(reader, touch)
+        reader.answered = touch.number
+        self._readers.instruct(reader)
+
+    async def _answer_request(self, peer: Peer, request: Errand) -> None:
+        try:
+            self._reply(peer, request.id, await self._desk.answer(request, peer.actor))
+        except Exception as error:
+            self._refuse(peer, request.id, error)
+
+    def _reply(self, peer: Peer, request_id: str, result: object) -> None:
+        self._publisher.counters["requests"] += 1
+        peer.send(Reply(request_id, msgspec.Raw(msgspec.json.encode(result))))
+
+    def _refuse(self, peer: Peer, request_id: str | None, error: Exception) -> None:
+        self._publisher.counters["refused"] += 1
+        if not isinstance(error, FpdError):
+            logger.error("A request from %s failed.", peer.actor, exc_info=error)
+            error = FpdError("The matcher failed on this request; its log says how.")
+        elif error.code in ("denied", "disk_full", "gallery", "gallery_damaged"):
+            logger.warning("%s", error)
+        peer.send(Reply(request_id, error=Failure(error.code, str(error))))
+
+    async def _welcome(self, stream: zmq.asyncio.Socket) -> None:
+        """A heartbeat tells a new subscriber that it is connected. What else it sends goes nowhere."""
+        while True:
+            await stream.recv()
+            for _ in range(1000):
+                if not await stream.poll(0):
+                    break
+                await stream.recv()
+            self._gate.publish(self._publisher.heartbeat())
+            await asyncio.sleep(WELCOME_PAUSE_S)
+
+    async def _beat(self) -> None:
+        while True:
+            await self._gate.refresh_keys()
+            self._gate.publish(self._publisher.heartbeat())
+            self._readers.beat()
+            self._desk.leases.beat()
+            await asyncio.sleep(HEARTBEAT_S)
+
+    async def _feed_watchdog(self) -> None:
+        """By way of the thread that searches for touches, so that both it and this loop must be alive."""
+        while True:
+            await self._lanes.touches.run(notify, "WATCHDOG=1")
+            await asyncio.sleep(HEARTBEAT_S)
+
+    async def _keep_up(self) -> None:
+        while True:
+            await asyncio.sleep(UPKEEP_S)
+            try:
+                await self._lanes.upkeep.run(self._desk.transfers.sweep)
+                await self._lanes.upkeep.run(self._registry.maintain)
+            except FpdError as error:
+                logger.warning("%s", error)

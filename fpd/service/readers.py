@@ -1,0 +1,224 @@
+"""Classifiers' reports in; who is there, and work for them, out."""
+
+import asyncio
+import logging
+import secrets
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
+
+from msgspec.structs import replace
+
+from fpd.errors import Busy, Denied, ReaderBusy, TimedOut, Unavailable, error_types
+from fpd.events import ReaderChanged, ScannerState
+from fpd.match.probe import Probe
+from fpd.protocol import SILENCE_S, ReaderStatus, Right, now
+from fpd.results import BadRequest, FpdError
+from fpd.service.gate import Gate, Peer
+from fpd.service.link import JOBS_AT_ONCE, Examined, Job, Orders, PackedProbe, Report
+from fpd.service.publisher import Publisher
+
+if TYPE_CHECKING:
+    from fpd.service.lease import Lease
+
+MAX_READERS = 64
+ARRIVAL_S = 15.0  # for a classifier that is starting to report
+JOB_S = 60.0  # more than the largest image takes
+
+logger = logging.getLogger(__name__)
+
+
+@dataclass(eq=False)
+class Reader:
+    report: Report  # the latest, less its touch
+    peer: Peer
+    heard_at: float
+    taken: int = 0  # the number of the touch in hand
+    answered: int = 0
+    touches: int = 0
+    lease: "Lease | None" = None
+    waiters: set[asyncio.Future[Probe | FpdError]] = field(default_factory=set)
+    jobs: dict[str, asyncio.Future[Examined | None]] = field(default_factory=dict)
+
+    @property
+    def name(self) -> str:
+        return self.report.reader
+
+    @property
+    def online(self) -> bool:
+        return self.report.state != ScannerState.OFFLINE
+
+    def tell_waiters(self, news: Probe | FpdError) -> None:
+        for waiter in self.waiters:
+            if not waiter.done():
+                waiter.set_result(news)
+
+
+class Readers:
+    def __init__(self, gate: Gate, publisher: Publisher) -> None:
+        self._gate, self._publisher = gate, publisher
+        self._readers: dict[str, Reader] = {}
+        self._arrived = asyncio.Event()
+        self._job_slots = asyncio.Semaphore(JOBS_AT_ONCE)
+
+    def hear(self, peer: Peer, report: Report) -> Reader:
+        if peer.key not in (None, report.reader):
+            raise Denied(f"Over TCP a reader has the name of its key, {peer.key}.")
+        report, reader = replace(report, touch=None), self._readers.get(report.reader)
+        before = reader and reader.report
+        if reader and reader.report.session != report.session and reader.online and self.instruct(reader):
+            raise ReaderBusy(f"Another classifier is the reader {reader.name}. Give this one its own name.")
+        if not reader or reader.report.session != report.session:
+            self._make_room(report.reader)
+            reader = self._readers[report.reader] = Reader(report, peer, now())
+        if reader.peer != peer:
+            self._abandon_jobs(reader)  # what was on the old connection may be lost
+        reader.report, reader.peer, reader.heard_at = report, peer, now()
+        if not before or (before.state, before.detail) != (report.state, report.detail):
+            self._announce(reader)
+        if report.epoch != self._publisher.epoch:
+            self.instruct(reader)
+        if reader.lease:
+            reader.lease.look()
+        self._arrived.set()
+        return reader
+
+    def instruct(self, reader: Reader) -> bool:
+        """False if the reader turns out to be gone."""
+        orders = Orders(
+            epoch=self._publisher.epoch,
+            clock=self._publisher.clock(),
+            answered=reader.answered,
+            wanted=bool(reader.waiters or reader.lease),
+            lease=reader.lease.id if reader.lease else None,
+        )
+        if reader.online and not reader.peer.send(orders):
+            self._lose(reader)
+        return reader.online
+
+    def beat(self) -> None:
+        for reader in self._online():
+            if now() - reader.heard_at > SILENCE_S or not self._gate.still_admits(reader.peer, Right.READER):
+                self._lose(reader)
+            self.instruct(reader)
+
+    def statuses(self) -> list[ReaderStatus]:
+        return [
+            ReaderStatus(
+                reader=name,
+                state=reader.report.state,
+                detail=reader.report.detail,
+                model=reader.report.model,
+                enrolling=reader.lease is not None,
+                touches=reader.touches,
+                dropped=reader.report.dropped,
+            )
+            for name, reader in sorted(self._readers.items())
+        ]
+
+    async def choose(self, name: str | None) -> Reader:
+        """The reader of that name or else the only one, if it could take a touch now."""
+        absent = f"No reader named {name} is connected." if name else "No classifier is connected."
+        found = await self._await(lambda: [r for r in self._online() if name in (None, r.name)], absent)
+        reader, *others = [r for r in found if r.report.state != ScannerState.NO_SCANNER] or found[:1]
+        if others:
+            names = ", ".join(sorted(each.name for each in (reader, *others)))
+            raise BadRequest(f"There are several readers. Choose one with --reader: {names}.")
+        if reader.report.state in (ScannerState.NO_SCANNER, ScannerState.UNAVAILABLE):
+            raise Unavailable(f"Reader {reader.name} has no scanner: {reader.report.detail}")
+        if reader.lease:
+            raise ReaderBusy(f"Someone is enrolling at reader {reader.name}.")
+        return reader
+
+    async def next_touch(self, name: str | None, wait_s: float) -> Probe:
+        reader, waiter = await self.choose(name), asyncio.get_running_loop().create_future()
+        reader.waiters.add(waiter)
+        self.instruct(reader)
+        try:
+            news: Probe | FpdError = await asyncio.wait_for(waiter, wait_s)
+        except TimeoutError:
+            note = "" if reader.report.state == ScannerState.READY else f" ({reader.report.detail})"
+            raise TimedOut(f"No finger touched reader {reader.name} in {wait_s:g} s{note}.") from None
+        finally:
+            reader.waiters.discard(waiter)
+            self.instruct(reader)
+        if isinstance(news, FpdError):
+            raise news
+        return news
+
+    def examiners(self) -> list[Reader]:
+        """A client's image leaves this machine only if it has no classifier of its own."""
+        return [reader for reader in self._online() if not reader.peer.key] or self._online()
+
+    async def examine(self, job: Job, reader: Reader | None = None) -> PackedProbe:
+        if not reader:
+            await self._await(self.examiners, "No classifier is connected to examine the image.")
+        async with self._job_slots:
+            reader = reader or min(self.examiners(), key=lambda each: len(each.jobs), default=None)
+            examined = (
+                await self._delegate(reader, replace(job, job=secrets.token_hex(8))) if reader else None
+            )
+        if examined and examined.error:
+            raise error_types().get(examined.error.code, FpdError)(examined.error.message)
+        if not examined or not examined.probe:
+            raise Unavailable("The classifier stopped before it had examined the image.")
+        return examined.probe
+
+    def finish(self, peer: Peer, examined: Examined) -> None:
+        for reader in self._online():
+            if reader.peer == peer and (job := reader.jobs.get(examined.job)) and not job.done():
+                job.set_result(examined)
+
+    async def _delegate(self, reader: Reader, job: Job) -> Examined | None:
+        reader.jobs[job.job] = asyncio.get_running_loop().create_future()
+        try:
+            if not (reader.online and reader.peer.send(job)):
+                self._lose(reader)
+                raise Busy("The classifier has just stopped. Try again shortly.")
+            with suppress(TimeoutError):
+                return await asyncio.wait_for(reader.jobs[job.job], JOB_S)
+            return None
+        finally:
+            del reader.jobs[job.job]
+
+    async def _await(self, find: Callable[[], list[Reader]], absent: str) -> list[Reader]:
+        """Either daemon may start first, or be restarting."""
+        try:
+            async with asyncio.timeout(max(ARRIVAL_S - self._publisher.clock(), SILENCE_S)):
+                while not (found := find()):
+                    self._arrived.clear()
+                    await self._arrived.wait()
+        except TimeoutError:
+            raise Unavailable(absent) from None
+        return found
+
+    def _online(self) -> list[Reader]:
+        return [reader for reader in self._readers.values() if reader.online]
+
+    def _make_room(self, name: str) -> None:
+        if name not in self._readers and len(self._readers) >= MAX_READERS:
+            if not (gone := [reader for reader in self._readers.values() if not reader.online]):
+                raise Busy(f"A matcher takes at most {MAX_READERS} readers.")
+            del self._readers[gone[0].name]
+
+    def _lose(self, reader: Reader) -> None:
+        if not reader.online:
+            return
+        reader.report = replace(reader.report, state=ScannerState.OFFLINE, detail="its classifier is gone")
+        logger.warning("Reader %s is offline.", reader.name)
+        self._announce(reader)
+        self._abandon_jobs(reader)
+        error = Unavailable(f"Reader {reader.name} went offline.")
+        reader.tell_waiters(error)
+        if reader.lease:
+            reader.lease.fail(error)
+
+    def _abandon_jobs(self, reader: Reader) -> None:
+        for job in reader.jobs.values():
+            if not job.done():
+                job.set_result(None)
+
+    def _announce(self, reader: Reader) -> None:
+        report = reader.report
+        self._publisher.publish(ReaderChanged(reader=reader.name, state=report.state, detail=report.detail))

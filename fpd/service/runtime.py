@@ -1,0 +1,76 @@
+"""A runtime directory in; sockets in it out, which no other matcher can take and no stranger can open."""
+
+import fcntl
+import grp
+import os
+import stat
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import zmq
+
+from fpd.address import EVENTS, socket_path
+from fpd.errors import ConfigError, Unavailable
+from fpd.protocol import Right
+
+
+@contextmanager
+def claimed(folder: Path, shared: bool) -> Iterator[None]:
+    """A second bind would silently take a socket's path, so the folder is locked first."""
+    paths = [socket_path(folder, channel) for channel in (*Right, EVENTS)]
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    if not folder.exists():
+        folder.mkdir(0o700, exist_ok=True)
+        folder.chmod(0o711 if shared else 0o700)
+    _keep_others_from_writing(folder)
+    lock = os.open(folder / "matcher.lock", os.O_RDWR | os.O_CREAT | os.O_NOFOLLOW, 0o600)
+    try:
+        try:
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise Unavailable(
+                f"Another fpd service is running in {folder}. Stop it, or give another --runtime-dir."
+            ) from None
+        if others := [path for path in paths if path.exists() and not path.is_socket()]:
+            raise ConfigError(f"{others[0]} is not a socket. Move it, or give another --runtime-dir.")
+        try:
+            yield
+        finally:
+            for path in paths:
+                path.unlink(missing_ok=True)
+    finally:
+        os.close(lock)
+
+
+def bind_local(socket: "zmq.Socket[Any]", path: Path, group: str | None) -> None:
+    """The socket gets its name only when it has its group and mode. The daemon's umask guards it before."""
+    draft = path.with_suffix(".new")
+    try:
+        socket.bind(f"ipc://{draft}")
+        if group:
+            os.chown(draft, -1, grp.getgrnam(group).gr_gid)
+        draft.chmod(0o660 if group else 0o600)
+        draft.replace(path)
+    except KeyError:
+        raise ConfigError(f"There is no group named {group}. Create it with groupadd.") from None
+    except PermissionError:
+        raise ConfigError(f"The matcher's user must be in the group {group} to give it a socket.") from None
+    except zmq.ZMQError as error:
+        raise ConfigError(f"Cannot make the socket {path}: {os.strerror(error.errno or 0)}") from error
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def _keep_others_from_writing(folder: Path) -> None:
+    """Whoever can rename files in the folder can put a socket of their own in the matcher's place."""
+    found = folder.stat()
+    is_open = found.st_mode & 0o022 and not found.st_mode & stat.S_ISVTX
+    if is_open and found.st_uid == os.geteuid():
+        folder.chmod(stat.S_IMODE(found.st_mode) & ~0o022)
+    elif is_open or found.st_uid not in (0, os.geteuid()):
+        raise ConfigError(
+            f"Another user could replace the sockets in {folder}. Give a --runtime-dir of this user's own, "
+            f"such as {folder / 'fpd'}."
+        )
