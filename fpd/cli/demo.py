@@ -58,7 +58,8 @@ def _enrol(client: "Client") -> None:
 
 
 def _watch(client: "Client") -> None:
-    say("\nTouching the synthetic scanner.")
+    say("")
+    say("Touching the synthetic scanner.")
     answers: list[Identified] = []
     waiting = list(TOUCHES)
     for event in client.events(after=0, late=True, for_s=PATIENCE_S):
@@ -73,7 +74,8 @@ def _watch(client: "Client") -> None:
     searches = [answer.searched / answer.total for answer in answers if answer.partitions]
     if waiting or not searches:
         raise TimedOut("The synthetic scanner's touches were not answered.")
-    say(f"\nA search read {sum(searches) / len(searches):.0%} of the gallery on average.")
+    say("")
+    say(f"A search read {sum(searches) / len(searches):.0%} of the gallery on average.")
     say("Next: `fpd scanners` finds a reader, and `fpd run --scanner SPEC` serves it.")
 
 

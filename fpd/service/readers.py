@@ -110,7 +110,7 @@ class Readers:
                 state=reader.report.state,
                 detail=reader.report.detail,
                 model=reader.report.model,
-                enrolling=reader.lease is not None,
+                enrolling=reader.online and bool(reader.lease or reader.report.lease),
                 touches=reader.touches,
                 dropped=reader.report.dropped,
             )

@@ -40,11 +40,11 @@ class Daemon:
         """`settings` are configuration keys. They go by the environment, which others cannot read."""
         self.name, self._log = name, log
         given = {f"FPD_{key.upper()}": str(value) for key, value in settings.items() if value is not None}
-        self._environment = os.environ | given
+        self.environment = os.environ | given
 
     def __enter__(self) -> Self:
         self.start()
-        self._environment.pop("FPD_LAUNCHED_AT", None)  # a restart must not take old files for touches
+        self.environment.pop("FPD_LAUNCHED_AT", None)  # a restart must not take old files for touches
         return self
 
     def __exit__(self, *_: object) -> None:
@@ -52,12 +52,13 @@ class Daemon:
 
     def start(self) -> None:
         """Returns when the daemon says that it is ready."""
-        address = f"fpd-{secrets.token_hex(16)}"
+        name = f"fpd-{secrets.token_hex(16)}"
+        self.notify_address = "\0" + name
         with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as notices:
-            notices.bind("\0" + address)
+            notices.bind(self.notify_address)
             self.process = subprocess.Popen(
                 [sys.executable, "-P", "-m", "fpd", self.name],
-                env=self._environment | {"NOTIFY_SOCKET": "@" + address},
+                env=self.environment | {"NOTIFY_SOCKET": "@" + name},
                 stdin=subprocess.DEVNULL,
                 stderr=self._log,
                 start_new_session=True,  # Ctrl-C is for the parent, which stops the two in order
