@@ -46,10 +46,15 @@ class Direct:
         return self.registry.enrol(person, finger, probes, self.caller, replace)
 
     def refile(self) -> int:
-        if not self.registry.needs_refiling(self._classifier.version):
+        from fpd.ridges.flow import Flow
+
+        classifier = self._classifier
+        if not self.registry.needs_refiling(classifier.version):
             return 0
         with progress_bar("Refiling under the new model") as report:
-            return self.registry.refile(self._classifier.version, self._classifier.classify_flow, report)
+            return self.registry.refile(
+                classifier.version, lambda flow: classifier.classify_flow(Flow.from_bytes(flow)), report
+            )
 
     def delete(self, person: str, *, finger: Finger | None) -> Deletion:
         return self.registry.delete(person, self.caller, finger)
@@ -89,8 +94,11 @@ class Direct:
 
     @cached_property
     def _classifier(self) -> "Classifier":
+        import cv2
+
         from fpd.classify.classifier import Classifier
 
+        cv2.setNumThreads(1)  # its pool gains nothing on one print
         return Classifier()
 
     def _examine(self, image: bytes, dpi: float) -> Probe:

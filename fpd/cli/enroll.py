@@ -48,7 +48,7 @@ app = typer.Typer()
 def enroll(
     files: Annotated[
         list[Path] | None,
-        typer.Argument(metavar="[FILE...]", help="Impressions of one finger. Without any, the scanner."),
+        typer.Argument(metavar="FILE", help="Impressions of one finger. Without any, the scanner."),
     ] = None,
     person: AnyPersonId = None,
     finger: FingerName = DEFAULT_FINGER,

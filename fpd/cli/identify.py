@@ -14,7 +14,7 @@ from fpd.results import BadImage, BadRequest, Identification, Outcome, Verificat
 
 Files = Annotated[
     list[str] | None,
-    typer.Argument(metavar="[FILE...]", help="Images. Without any, the next touch of the scanner."),
+    typer.Argument(metavar="FILE", help="Images. Without any, the next touch of the scanner."),
 ]
 FalseMatchRate = Annotated[
     float | None,

@@ -54,7 +54,7 @@ def import_records(
     paths: Annotated[
         list[Path],
         typer.Argument(
-            metavar="PATH...",
+            metavar="PATH",
             help="Folders like those of `fpd export`, or records: of --person, or else each of the person "
             "that its file is named for.",
         ),

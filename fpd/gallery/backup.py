@@ -1,5 +1,6 @@
 """A gallery in, one checked file out; and back."""
 
+import os
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
@@ -73,7 +74,7 @@ def checked_copy(backup: Path, gallery: Path, key: bytes | None) -> Iterator[Gal
 
 
 def set_aside(path: Path) -> Path:
-    """Renames a damaged gallery, and gives its new path."""
+    """Renames a damaged gallery, and gives its new path. An empty file of its owner takes its place."""
     aside = beside(path, ".damaged")
     while aside.exists():
         aside = beside(aside, ".damaged")
@@ -81,6 +82,9 @@ def set_aside(path: Path) -> Path:
         for suffix in (*SIDECARS, ""):  # the logs first, or a new gallery could inherit one
             with suppress(FileNotFoundError):
                 beside(path, suffix).rename(beside(aside, suffix))
+        path.touch(0o600)
+        with suppress(PermissionError):  # root restores what the service must open
+            os.chown(path, aside.stat().st_uid, aside.stat().st_gid)
     return aside
 
 

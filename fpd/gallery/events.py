@@ -52,6 +52,8 @@ class EventLog:
         self.failure: str | None = None
         self._gallery, self._retention, self._clock = gallery, retention, clock
         self._lock = threading.Lock()
+        self.latest = 0
+        self._clock_zero = 0.0
         try:
             self._open()
         except GalleryDamaged as error:  # history is no reason to keep a door shut

@@ -165,7 +165,7 @@ class Gallery:
         if self.path.exists() and not self.path.is_file():
             raise GalleryError(f"{self.path} is not a file, so it cannot be a gallery.")
         if self.access is not Access.READ:
-            stack.enter_context(writers_lock(self.path, serving=self.access is Access.SERVE))
+            _read_ahead(stack.enter_context(writers_lock(self.path, serving=self.access is Access.SERVE)))
         stack.callback(self._close_readers)
         found = self._inspect()
         if found == 0 and not creating:
@@ -236,6 +236,13 @@ class Gallery:
     def _close_readers(self) -> None:
         while self._idle_readers:
             self._idle_readers.pop().close()
+
+
+def _read_ahead(descriptor: int) -> None:
+    """SQLite's check walks the pages backwards, which is many times slower on a file that is not cached."""
+    step = 128 << 10  # the most that Linux is sure to fetch for one call
+    for offset in range(0, os.fstat(descriptor).st_size, step):
+        os.posix_fadvise(descriptor, offset, step, os.POSIX_FADV_WILLNEED)
 
 
 def _new_vault(db: Database, key: bytes | None) -> Vault:

@@ -22,8 +22,8 @@ _held: set[Path] = set()
 
 
 @contextmanager
-def writers_lock(path: Path, serving: bool) -> Iterator[None]:
-    """Creates the file if it is missing."""
+def writers_lock(path: Path, serving: bool) -> Iterator[int]:
+    """Yields a descriptor of the file, which it creates if it is missing."""
     real = path.resolve()
     if real in _held:
         raise GalleryBusy(f"This program already has {path} open for writing.")
@@ -33,7 +33,7 @@ def writers_lock(path: Path, serving: bool) -> Iterator[None]:
         _wait(descriptor, path)
         if serving:
             fcntl.flock(descriptor, fcntl.LOCK_SH)
-        yield
+        yield descriptor
     finally:
         os.close(descriptor)
         _held.remove(real)

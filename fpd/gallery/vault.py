@@ -36,8 +36,9 @@ def read_key(file: Path | None = None) -> bytes | None:
     """The secret in `file`, or else in systemd's credential, or else None."""
     if file is None:
         folder = os.environ.get("CREDENTIALS_DIRECTORY")
-        if not folder or not (file := Path(folder, CREDENTIAL)).exists():
+        if not folder or not Path(folder, CREDENTIAL).exists():
             return None
+        file = Path(folder, CREDENTIAL)
     try:
         with file.open("rb") as stream:
             key = stream.read(MAX_KEY_BYTES + 1)

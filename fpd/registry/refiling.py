@@ -1,19 +1,15 @@
 """A newer classifier in, every stored template filed under the classes that it finds plausible too."""
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING
 
 from fpd.gallery.gallery import Gallery
 from fpd.gallery.templates import Partitions
 from fpd.registry.catalogue import Catalogue
 from fpd.verdict import CLASSES, Verdict
 
-if TYPE_CHECKING:
-    from fpd.ridges.flow import Flow
-
 BATCH = 100  # templates a transaction: what an interruption loses, and what an enrolment waits for
 
-ClassifyFlow = Callable[["Flow"], Verdict]
+ClassifyFlow = Callable[[bytes], Verdict]  # of a stored flow; raises ValueError if it cannot read it
 
 
 def refile_batch(gallery: Gallery, catalogue: Catalogue, model: str, classify: ClassifyFlow) -> int:
@@ -31,10 +27,7 @@ def refile_batch(gallery: Gallery, catalogue: Catalogue, model: str, classify: C
 
 def _plausible(flow: bytes | None, classify: ClassifyFlow) -> Partitions:
     """A pattern that the model cannot read could be of any class."""
-    from fpd.ridges.flow import Flow  # needs OpenCV, which a matcher otherwise does without
-
     try:
-        field = Flow.from_bytes(flow or b"")
+        return classify(flow or b"").candidates or CLASSES
     except ValueError:
         return CLASSES
-    return classify(field).candidates or CLASSES

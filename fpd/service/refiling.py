@@ -5,7 +5,6 @@ import logging
 import threading
 from concurrent.futures import CancelledError
 from contextlib import suppress
-from typing import TYPE_CHECKING
 
 from fpd.errors import Cancelled
 from fpd.registry.registry import Registry
@@ -14,9 +13,6 @@ from fpd.service.lanes import Lane
 from fpd.service.link import Job
 from fpd.service.readers import Reader, Readers
 from fpd.verdict import Verdict
-
-if TYPE_CHECKING:
-    from fpd.ridges.flow import Flow
 
 LOOK_S = 2.0
 
@@ -38,8 +34,8 @@ async def keep_filed(registry: Registry, readers: Readers, lane: Lane) -> None:
 async def _refile(registry: Registry, readers: Readers, reader: Reader, lane: Lane) -> None:
     loop, stopping, model = asyncio.get_running_loop(), threading.Event(), reader.report.model
 
-    def classify(flow: "Flow") -> Verdict:
-        asked = asyncio.run_coroutine_threadsafe(readers.examine(Job(flow=flow.to_bytes()), reader), loop)
+    def classify(flow: bytes) -> Verdict:
+        asked = asyncio.run_coroutine_threadsafe(readers.examine(Job(flow=flow), reader), loop)
         while not stopping.is_set():
             with suppress(TimeoutError, CancelledError):
                 return asked.result(0.1).verdict
