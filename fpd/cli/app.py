@@ -5,7 +5,20 @@ Command modules import OpenCV and onnxruntime inside their functions, so that he
 
 import typer
 
-from fpd.cli import classify, daemons, demo, enroll, identify, keys, listen, people, records, system, upkeep
+from fpd.cli import (
+    classify,
+    daemons,
+    demo,
+    enroll,
+    evaluate,
+    identify,
+    keys,
+    listen,
+    people,
+    records,
+    system,
+    upkeep,
+)
 from fpd.cli.output import complain
 from fpd.results import FpdError
 
@@ -25,6 +38,7 @@ app.add_typer(identify.app)
 app.add_typer(people.app)
 app.add_typer(records.app)
 app.add_typer(upkeep.app)
+app.add_typer(evaluate.app)
 app.add_typer(keys.app)
 app.add_typer(system.app)
 
