@@ -102,6 +102,8 @@ def _nist_rolled(data: Path) -> Iterator[_Entry]:
 
 def _listed_live(table: Path, split: str) -> Iterator[_Entry]:
     rows = [row for row in _rows(table) if row["split"] == split] if table.exists() else []
+    for row in rows:  # matching shows that these two sets of FVC2000 are of the same fingers
+        row["finger"] = row["finger"].replace("fvc2000-db2", "fvc2000-db1")
     # Scanners that saw the same finger are held out together.
     first_scanner = {row["finger"]: row["set"] for row in reversed(rows)}
     group = {row["set"]: row["set"] for row in rows}

@@ -1,0 +1,41 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+DATA ?= ../shared/data
+WORK ?= build/training
+KERNELS := $(shell find fpd -name '*.pyx' -o -name '*.h')
+
+.PHONY: demo test lint bench retrain results clean
+
+demo: $(VENV)/.run
+	$(BIN)/fpd demo
+
+test: $(VENV)/.test
+	$(BIN)/pytest -n auto --dist loadfile
+
+lint: $(VENV)/.test $(VENV)/.lint $(VENV)/.train
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+retrain: $(VENV)/.train
+	$(BIN)/python -m training retrain $(DATA) --work $(WORK)
+
+results: $(VENV)/.train
+	$(BIN)/python -m training results $(DATA) --work $(WORK)
+
+clean:
+	rm -rf $(VENV) build dist fpd.egg-info
+	find fpd -name '*.so' -delete
+
+$(VENV)/.run: pyproject.toml setup.py $(KERNELS)
+	$(PYTHON) -m venv $(VENV)
+	$(BIN)/pip install --quiet --editable .
+	touch $@
+
+# An extra's packages alone, since installing the project again would compile its kernels again.
+$(VENV)/.%: $(VENV)/.run
+	$(BIN)/python -c "import tomllib; print(*tomllib.load(open('pyproject.toml', 'rb'))['project']['optional-dependencies']['$*'], sep='\n')" > $@.txt
+	$(BIN)/pip install --quiet --requirement $@.txt
+	mv $@.txt $@
