@@ -56,7 +56,7 @@ def prepare(cache):
     listed = run("git", "ls-files", "-zco", "--exclude-standard", cwd=PROJECT, capture_output=True).stdout
     run("xargs", "-0", "cp", "-a", "--parents", "-t", tree, input=listed, cwd=PROJECT)
     run(sys.executable, "-m", "pip", "wheel", "-q", "--wheel-dir", root / "wheels", tree)
-    pip = ("chroot", root, "/opt/fpd/bin/pip", "install", "-q", "--no-index", "--find-links", "/wheels")
+    pip = ("chroot", root, "/opt/fpd/bin/pip", "--isolated", "install", "-q", "--no-index", "-f", "/wheels")
     run(*pip, "--force-reinstall", "--no-deps", "fpd")
     run(*pip, "fpd")
     return root

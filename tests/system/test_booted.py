@@ -65,6 +65,7 @@ def test_the_service_identifies_heals_and_keeps_its_data(board):
     enrol(board)
     assert_identifies(board)
     assert {line.split()[0] for line in board.shell("fpd doctor").splitlines()} == {"ok"}
+    assert board.shell("systemctl is-enabled fpd-matcher fpd-classifier").split() == ["enabled"] * 2
 
     for unit in ("fpd-classifier", "fpd-matcher"):
         board.shell(f"systemctl kill --kill-whom=main --signal=STOP {unit}")
@@ -76,7 +77,7 @@ def test_the_service_identifies_heals_and_keeps_its_data(board):
         assert_identifies(board)
     assert board.shell("systemctl show --value -p NRestarts fpd-classifier") == "1"
 
-    board.shell("fpd uninstall && ! systemctl is-active fpd-matcher && ! command -v /usr/local/bin/fpd")
+    board.shell("fpd uninstall && ! systemctl is-active fpd-matcher && test ! -L /usr/local/bin/fpd")
     install(board, "")
     assert_identifies(board)
 
@@ -113,3 +114,28 @@ def test_libfprint_tcp_and_an_encrypted_gallery_work_inside_the_sandbox(board):
     reader.disconnect()
     remote = "FPD_SERVER=tcp://127.0.0.1:7470 FPD_KEY=/srv/kiosk.key"
     assert json.loads(board.shell(f"{remote} fpd identify --json /srv/3.png"))["person"] == "ada"
+
+
+def test_the_sandbox_lets_the_classifier_try_a_serial_port(board):
+    """The node is of a port that no machine has, so getting as far as its driver is all that can happen."""
+    board.shell("mknod -m 660 /dev/ttyS191 c 4 255 && chgrp dialout /dev/ttyS191")
+    board.shell("/opt/fpd/bin/fpd install --scanner uart:/dev/ttyS191")
+    board.until("fpd status", "No such device")
+    board.shell("chgrp disk /dev/ttyS191")
+    board.until("fpd doctor", "/dev/ttyS191 is closed to the user fpd-reader")
+
+
+def test_a_gallery_that_root_restored_is_served(board):
+    install(board, "--scanner folder:/var/spool/prints")
+    enrol(board)
+    board.shell(
+        """
+        fpd backup /srv/people.db
+        systemctl stop fpd-matcher
+        truncate --size 1500 /var/lib/fpd/gallery.db
+        fpd restore --gallery /var/lib/fpd/gallery.db --replace /srv/people.db
+        systemctl start fpd-matcher
+        """
+    )
+    board.until("fpd status --json", '"ready"')
+    assert_identifies(board)
