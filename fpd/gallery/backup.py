@@ -22,7 +22,7 @@ def back_up(gallery: Gallery, path: Path, caller: Caller) -> Census:
     with explained(path), TemporaryDirectory(dir=path.parent, prefix=".fpd-backup-") as folder:
         partial = Path(folder, path.name)
         with gallery.reading() as now:
-            _copy(now.db, partial)
+            _copy(now.db, partial, path)
         try:
             with Gallery.open(partial, Access.READ, gallery.key) as copy:
                 copy.check()
@@ -63,8 +63,7 @@ def checked_copy(backup: Path, gallery: Path, key: bytes | None) -> Iterator[Gal
         staging.unlink(missing_ok=True)
         stack.callback(staging.unlink, missing_ok=True)
         with explained(backup), closing(connect_reader(backup)) as source:
-            source.table_names()  # fails here, under the backup's name, if it is no database
-            _copy(source, staging)
+            _copy(source, staging, gallery)
         try:
             staged = stack.enter_context(Gallery.open(staging, Access.WRITE, key))
             staged.check()
@@ -88,8 +87,8 @@ def set_aside(path: Path) -> Path:
     return aside
 
 
-def _copy(source: Database, path: Path) -> None:
-    with explained(path):
+def _copy(source: Database, path: Path, destination: Path) -> None:
+    with explained(destination):
         path.touch(0o600, exist_ok=False)
         with closing(connect(path)) as target:
             target.execute("pragma journal_mode = off")

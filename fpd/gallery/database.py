@@ -31,13 +31,28 @@ def beside(path: Path, suffix: str) -> Path:
 
 
 def connect(path: Path, mode: str = "rw") -> Database:
+    try:
+        return _connect(path, f"mode={mode}")
+    except sqlite3.OperationalError as error:
+        if getattr(error, "sqlite_errorname", "") not in ("SQLITE_IOERR_SHMSIZE", "SQLITE_IOERR_SHMOPEN"):
+            raise
+    # A full disk has no room for the log's index. This keeps it in memory, and other programs out.
+    return _connect(path, "mode=rw&vfs=unix-excl")
+
+
+def _connect(path: Path, options: str) -> Database:
     connection = sqlite3.connect(
-        f"{path.resolve().as_uri()}?mode={mode}",
+        f"{path.resolve().as_uri()}?{options}",
         uri=True,
         timeout=BUSY_TIMEOUT_S,
         isolation_level=None,
         check_same_thread=False,
     )
+    try:
+        connection.execute("pragma schema_version").fetchone()  # the first read opens the log
+    except BaseException:
+        connection.close()
+        raise
     return Database(connection, recursive_triggers=False, execute_plugins=False)
 
 
@@ -47,7 +62,7 @@ def connect_reader(path: Path) -> Database:
     The last read-write connection to close folds a log that it finds into the file, whereas a read-only one
     leaves behind the empty log that it made.
     """
-    has_log = any(beside(path, suffix).exists() for suffix in SIDECARS)
+    has_log = any(beside(path, suffix).exists() for suffix in ("-wal", "-journal"))
     db = connect(path, "ro" if has_log else "rw")
     db.execute("pragma query_only = on")
     return db

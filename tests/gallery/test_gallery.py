@@ -35,6 +35,16 @@ def opened_elsewhere(path, access):
         yield process
 
 
+@contextmanager
+def files_limited_to(size):
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (size, limits[1]))
+    try:
+        yield
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+
+
 def make(path, count=30):
     with Gallery.open(path, Access.CREATE) as gallery:
         stock(gallery, range(count))
@@ -207,16 +217,17 @@ def test_a_full_disk_is_a_clear_error_and_reading_goes_on(gallery):
 
 def test_a_write_that_the_system_refuses_at_the_commit_changes_nothing(gallery):
     stock(gallery, [1])
-    handler, limits = signal.signal(signal.SIGXFSZ, signal.SIG_IGN), resource.getrlimit(resource.RLIMIT_FSIZE)
-    resource.setrlimit(resource.RLIMIT_FSIZE, (20_000, limits[1]))
-    try:
-        with pytest.raises(DiskFull):
-            stock(gallery, range(2, 20))
-    finally:
-        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
-        signal.signal(signal.SIGXFSZ, handler)
+    with files_limited_to(20_000), pytest.raises(DiskFull):
+        stock(gallery, range(2, 20))
     assert enrolled(gallery) == {1}
     gallery.check()
+
+
+@pytest.mark.parametrize("access", [Access.READ, Access.SERVE])
+def test_a_gallery_opens_on_a_disk_that_is_already_full(path, access):
+    make(path)
+    with files_limited_to(100), Gallery.open(path, access) as gallery:
+        assert len(enrolled(gallery)) == 30
 
 
 def test_beside_a_service_reading_is_allowed_and_writing_refused(path, tmp_path):
@@ -243,11 +254,11 @@ def test_a_program_cannot_be_two_writers(gallery):
 
 
 def test_deletion_leaves_no_byte_even_after_rows_have_moved_between_pages(gallery):
-    rng = random.Random(1)
+    rng = random.Random(2)  # with secure_delete alone, three of these people stay in the file
     with gallery.writing() as tables:
         for number in range(1500):
-            put(tables, number, repeats=rng.randint(1, 150))
-    staying = set(rng.sample(range(1500), 400))
+            put(tables, number, repeats=rng.randint(1, 30))
+    staying = set(rng.sample(range(1500), 250))
     with gallery.writing() as tables:
         for number in rng.sample(range(1500), 1500):
             if number not in staying:
