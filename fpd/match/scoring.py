@@ -7,6 +7,12 @@ from numpy.typing import NDArray
 
 from fpd.match.model import network
 
+# However well all else agrees, each paired minutia after the first counts for no more than odds of 1 in 10.
+MOST_FOR_A_PAIR = 10
+# A small overlap proves little, so its mean errors are drawn towards those of two different fingers.
+PRIOR_CELLS = 8.0
+STRANGERS_ERRORS = (0.6, 0.25, 0.11, 0.07, 0.15)
+
 Column = NDArray[np.float32]
 
 
@@ -42,20 +48,17 @@ class Evidence(NamedTuple):
 def features(rows: NDArray[np.float32]) -> NDArray[np.float32]:
     """The sums, and those that depend on the size of the overlap as means."""
     found = Evidence(*rows.T)
-    errors = (
-        found.orientation_error,
-        found.orientation_clash,
-        found.period_error,
-        np.abs(found.period_shift),
-    )
-    means = [total / (found.overlap + 5) for total in (*errors, found.strain)]
+    period_errors = found.period_error * found.measured, np.abs(found.period_shift) * found.measured
+    errors = (found.orientation_error, found.orientation_clash, *period_errors)
+    totals = zip((*errors, found.strain), STRANGERS_ERRORS, strict=True)
+    means = [(total + PRIOR_CELLS * usual) / (found.overlap + PRIOR_CELLS) for total, usual in totals]
     missed = found.ours_missed + found.theirs_missed
     return np.column_stack(
         [
             *found[:10],
             missed,
             np.minimum(found.ours_missed, found.theirs_missed),
-            missed / (missed + found.pair_quality + 1),
+            (missed + 1) / (missed + found.pair_quality + 2),
             np.log1p(found.ours_detail) + np.log1p(found.theirs_detail),
             np.sqrt(found.overlap),
             *means,
@@ -67,4 +70,4 @@ def score(rows: NDArray[np.float32]) -> NDArray[np.float32]:
     """On the scale of threshold.py. Minutiae without a texture have a scorer and a calibration of their own."""
     inputs, found = features(rows), Evidence(*rows.T)
     scores = np.where(found.measured, network("score")(inputs)[:, 0], network("bare_score")(inputs)[:, 0])
-    return np.where(found.pairs > 0, np.maximum(scores, 0), np.float32(0))
+    return np.clip(scores, 0, MOST_FOR_A_PAIR * np.maximum(found.pairs - 1, 0))

@@ -2,6 +2,8 @@
 #pragma once
 #include "pairing.h"
 
+#define CROWD_PX 32.f
+
 /* In the order of scoring.Evidence. */
 typedef struct {
     float pairs, pair_quality, likeness, likeness2, uncertainty, miss, twist, same_kind, crowding, gain;
@@ -96,21 +98,27 @@ KERNEL float closeness(const float *xs, const float *ys, int count, float x, flo
     return 100.f / (100 + nearest);
 }
 
+/* The minutiae near one that point its way, itself included. Ridges that fan out make a row of them. */
+KERNEL int crowd(const Minutiae *all, int one) {
+    int count = 0;
+    for (int k = 0; k < all->count; k++) {
+        float dx = all->x[k] - all->x[one], dy = all->y[k] - all->y[one];
+        count += (dx * dx + dy * dy < CROWD_PX * CROWD_PX) & (((all->angle[k] - all->angle[one] + 32) & 255) < 64);
+    }
+    return count;
+}
+
 KERNEL void weigh_pairs(const Minutiae *a, const Minutiae *b, Likeness likeness, const Pairing *pairing,
                         Evidence *out) {
     for (int k = 0; k < pairing->count; k++) {
-        int i = pairing->ours[k], j = pairing->theirs[k], crowd = 0;
+        int i = pairing->ours[k], j = pairing->theirs[k];
         float alike = most(likeness[j][i], 0) / 110;
-        for (int other = 0; other < a->count; other++) {
-            float dx = a->x[other] - a->x[i], dy = a->y[other] - a->y[i];
-            crowd += dx * dx + dy * dy < 30 * 30;
-        }
         out->pairs += 1, out->pair_quality += a->quality[i] * b->quality[j];
         out->likeness += alike, out->likeness2 += alike * alike * alike;
         out->uncertainty += logf(pairing->variance[k] / PLACE_VARIANCE);
         out->miss += sqrtf(pairing->miss2[k] / pairing->variance[k]);
         out->twist += sqrtf(twist_cost(pairing->twist[k]));
-        out->same_kind += a->kind[i] == b->kind[j], out->crowding += sqrtf(crowd) - 1;
+        out->same_kind += a->kind[i] == b->kind[j], out->crowding += logf(crowd(a, i) * crowd(b, j)) / 2;
     }
     out->gain = pairing->gain;
 }
