@@ -3,15 +3,20 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 DATA ?= ../shared/data
 WORK ?= build/training
+SYSTEMD_CACHE ?= build/systemd
 KERNELS := $(shell find fpd -name '*.pyx' -o -name '*.h')
 
-.PHONY: demo test lint bench retrain results clean
+.PHONY: demo test test-systemd lint bench retrain results clean
 
 demo: $(VENV)/.run
 	$(BIN)/fpd demo
 
 test: $(VENV)/.test
 	$(BIN)/pytest -n auto --dist loadfile
+
+# As root, with debootstrap and Python 3.11. Boots the shipped units in namespaces of their own.
+test-systemd: $(VENV)/.test
+	FPD_TEST_SYSTEMD=$(SYSTEMD_CACHE) $(BIN)/pytest tests/system/test_booted.py
 
 lint: $(VENV)/.test $(VENV)/.lint $(VENV)/.train
 	$(BIN)/ruff check .
