@@ -8,10 +8,12 @@ import cv2
 import torch
 import typer
 
+from fpd.classify.decision import FLOORS_FILE
 from fpd.classify.expert import SHIPPED_MODELS
 from fpd.classify.settings import EXPERTS
 from training.corpus import Corpus, load_corpus
 from training.polls import models_folder
+from training.results.report import write_results
 from training.retrain import train_experts, train_fusions
 
 Data = Annotated[Path, typer.Argument(exists=True, file_okay=False, help="Holds sd4.csv, or NIST's figs_*.")]
@@ -48,6 +50,19 @@ def retrain(
     if not expert:
         train_fusions(corpus, work)
         shutil.copytree(models_folder(work, None), out, dirs_exist_ok=True)
+
+
+@app.command()
+def results(
+    data: Data,
+    work: Work = WORK,
+    docs: Annotated[Path, typer.Option(exists=True, help="The folder of accuracy.md.")] = Path("docs"),
+) -> None:
+    """Measure what `retrain` left in the work folder, and rewrite the tables of accuracy.md."""
+    corpus = _corpus(data, work)
+    if not (models_folder(work, None) / FLOORS_FILE).exists():
+        raise typer.BadParameter(f"{work} has no finished models. Run retrain first.")
+    write_results(corpus, work, docs)
 
 
 app()

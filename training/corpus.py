@@ -52,8 +52,12 @@ class Corpus:
         """With the papers' split, the other folds lie in their training half and only teach the fusion."""
         return [PAPERS_TEST_FOLD] if PAPERS_TEST_FOLD in self.folds else self.folds
 
+    def unseen(self, without_fold: int | None) -> set[int]:
+        """Only the shipped models learn from the papers' test half."""
+        return set() if without_fold is None else {without_fold, PAPERS_TEST_FOLD}
+
     def lesson(self, without_fold: int | None, seed: int = 0) -> Lesson:
-        unseen = set() if without_fold is None else {without_fold, PAPERS_TEST_FOLD}
+        unseen = self.unseen(without_fold)
         rolled, live = ([s for s in samples if s.fold not in unseen] for samples in (self.rolled, self.live))
         return Lesson(rolled, live, seed)
 

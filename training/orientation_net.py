@@ -26,7 +26,7 @@ from training.sample import Lesson, Sample
 
 @dataclass(frozen=True)
 class Recipe:
-    steps: int = 2400
+    steps: int = 1800
     batch: int = 48
     width: int = 24
     rate: float = 0.02
@@ -62,6 +62,7 @@ class OrientationNet(nn.Module):
         super().__init__()
         self.features = nn.Sequential(
             _layer(3, width, 4, 2),
+            Residual(width),
             _layer(width, 2 * width, 3, 2),
             Residual(2 * width),
             Residual(2 * width),

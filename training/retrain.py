@@ -34,7 +34,8 @@ def train_experts(
 def train_fusions(corpus: Corpus, work: Path) -> None:
     """Each fold's fusion learns from the votes on the other folds only."""
     held_out = {fold: poll_fold(corpus, work, fold) for fold in corpus.folds}
-    for without in [*corpus.scored_folds, None]:
+    for without in [*corpus.folds, None]:
+        unseen = corpus.unseen(without)
         fusion.train(
-            [votes for fold, votes in held_out.items() if fold != without], models_folder(work, without)
+            [votes for fold, votes in held_out.items() if fold not in unseen], models_folder(work, without)
         )

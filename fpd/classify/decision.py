@@ -1,6 +1,6 @@
 """Class probabilities in, a verdict out: the one class, or all the classes that remain.
 
-This is Chow's reject rule (1970) for a search: where he rejects a doubtful print, we keep every class in doubt.
+This is Chow's reject rule (1970) for a search: where he rejects a doubtful print, we keep each likely class.
 """
 
 from dataclasses import dataclass

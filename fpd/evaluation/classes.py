@@ -15,7 +15,7 @@ _MEET = (np.arange(_SETS)[:, None] & np.arange(_SETS)) > 0
 
 @dataclass(frozen=True)
 class Binning:
-    """`bin_error`: same-finger pairs whose class sets don't meet. `penetration`: other pairs whose sets do."""
+    """`bin_error`: same-finger pairs whose class sets don't meet. `penetration`: other pairs that do."""
 
     bin_error: float
     penetration: float
@@ -23,7 +23,7 @@ class Binning:
 
 @dataclass(frozen=True)
 class Tally:
-    """`counts` is (scanners, fingers, sets): how often each finger got each set. Pairs stay within a scanner."""
+    """`counts` is (scanners, fingers, sets): how often each finger got each set. Pairs share a scanner."""
 
     counts: NDArray[np.float64]
 

@@ -32,7 +32,7 @@ def _too_fine(ridge_map: RidgeMap) -> bool:
 
 
 def _is_a_picture(ridge_map: RidgeMap) -> bool:
-    """Photographs and writing have lone edges that run every way; ridges are of even contrast and turn slowly."""
+    """Photographs and writing have lone edges that run every way; ridges are even and turn slowly."""
     mask, unit, contrast = ridge_map.flow.mask, ridge_map.flow.smoothed, ridge_map.contrast + 0.5
     inner = mask[1:, 1:] & mask[:-1, 1:] & mask[1:, :-1]
     if not inner.any():

@@ -37,7 +37,7 @@ class Response:
 
 @lru_cache(maxsize=2)  # a scanner's frames all have one size
 def _bank(height: int, width: int) -> tuple[NDArray[np.int32], NDArray[np.float32]]:
-    """For each direction, the quarter of the half-size image's spectrum that it passes, and the gains there."""
+    """For each direction, the quarter of the half-size image's spectrum that it passes, and its gains."""
     rows = np.rint(np.sin(_ACROSS) * height / 4).astype(int)[:, None] + np.arange(height // 2) - height // 4
     columns = np.rint(np.cos(_ACROSS) * width / 4).astype(int)[:, None] + np.arange(width // 2) - width // 4
     fy, fx = (

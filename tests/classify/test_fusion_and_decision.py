@@ -1,0 +1,55 @@
+from itertools import combinations
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from fpd.classify.decision import Floors, class_sets
+from fpd.classify.expert import SHIPPED_MODELS
+from fpd.classify.fusion import Fusion, Stack
+from fpd.classify.settings import EXPERTS
+from fpd.evaluation.classes import Tally
+
+votes = st.lists(st.floats(0.01, 1), min_size=5, max_size=5).map(lambda v: np.array(v) / sum(v))
+A, B = EXPERTS[:2]
+
+
+@given(votes, votes)
+def test_the_fixed_rules_are_the_mean_and_the_product(a, b):
+    fusion = Fusion({f"mean:{A}+{B}": [1], f"product:{A}+{B}": [1], f"weighted:{A}+{B}": [2, 1]}, None)
+    for rule, odds in [("mean", a + b), ("product", a * b), ("weighted", a * a * b)]:
+        assert fusion.fuse(rule, {B: b, A: a}) == pytest.approx(odds / odds.sum(), abs=0.02)
+
+
+def test_stacking_learns_that_an_expert_confuses_two_classes():
+    said, truth = np.eye(5)[[0] * 20 + [4] * 20], np.eye(5)[[1] * 20 + [4] * 20]
+    fusion = Fusion({f"knn:{A}": [1]}, Stack(np.repeat(said[:, None], len(EXPERTS), 1), truth))
+    assert fusion.fuse("knn", {A: np.array([0.9, 0.1, 0, 0, 0])}).argmax() == 1
+
+
+@given(votes, st.integers(0, 3000), st.floats(0, 0.5), st.floats(0, 0.5))
+def test_tolerating_less_bin_error_never_drops_a_class(vote, cells, one, other):
+    floors = Floors.load(SHIPPED_MODELS)
+    wide, narrow = (class_sets(vote[None], np.array([cells]), floors.at(e))[0] for e in sorted((one, other)))
+    assert (wide >= narrow).all()
+    assert vote[narrow].max() == vote.max()
+
+
+def test_the_less_of_a_finger_is_seen_the_more_classes_remain():
+    vote = np.array([[0.001, 0.002, 0.9, 0.017, 0.08]] * 3)
+    assert class_sets(vote, np.array([1500, 500, 250]), 0.4).sum(axis=1).tolist() == [1, 2, 3]
+
+
+@given(
+    st.lists(
+        st.tuples(st.integers(1, 31), st.sampled_from("abc"), st.sampled_from("xy")), min_size=2, max_size=20
+    )
+)
+def test_bin_error_and_penetration_agree_with_counting_every_pair(prints):
+    bits, fingers, scanners = zip(*prints, strict=True)
+    pairs = [(a[1] == b[1], bool(a[0] & b[0])) for a, b in combinations(prints, 2) if a[2] == b[2]]
+    mates, others = ([meet for same, meet in pairs if same == wanted] for wanted in (True, False))
+    binning = Tally.of((np.array(bits)[:, None] >> np.arange(5) & 1) > 0, fingers, scanners).binning()
+    assert binning.bin_error == pytest.approx(mates.count(False) / max(len(mates), 1))
+    assert binning.penetration == pytest.approx(others.count(True) / max(len(others), 1))
