@@ -129,10 +129,10 @@ def _read(file: Path) -> dict[str, Any]:
 
 
 def _convert(key: str, value: object, place: str, folder: Path) -> Any:
-    def path(_: type, text: str | Path) -> Path:
-        if not isinstance(text, str | Path) or not text:
+    def path(_: type, text: object) -> Path:
+        if not isinstance(text, str) or not text or "\0" in text:
             raise TypeError("Expected a path")
-        return (folder / Path(text).expanduser()).absolute()
+        return (folder / os.path.expanduser(text)).absolute()  # noqa: PTH111 (Path's raises on ~unknown)
 
     def refuse(bad: object, remedy: str) -> ConfigError:
         return ConfigError(

@@ -4,7 +4,7 @@ import time
 from enum import StrEnum
 from typing import Annotated, ClassVar
 
-from msgspec import Meta, Raw, Struct
+from msgspec import DecodeError, Meta, Raw, Struct
 
 from fpd.events import AnyEvent, ScannerState
 from fpd.results import DEFAULT_FINGER, MAX_IMPRESSIONS, Census, Enrolment, Finger, Record
@@ -17,6 +17,7 @@ HEARTBEAT_S = 1.0
 SILENCE_S = 5.0  # a peer not heard from for this long is gone, and so is its lease
 CHUNK_BYTES = 1 << 20  # of a gallery on its way to or from a client
 NAME_PATTERN = r"^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}\Z"  # of readers and keys
+UNREADABLE = (DecodeError, UnicodeDecodeError, RecursionError)  # all that decoding a message can raise
 
 Name = Annotated[str, Meta(pattern=NAME_PATTERN)]
 Id = Annotated[str, Meta(max_length=64)]

@@ -6,14 +6,24 @@ from collections.abc import Callable
 import msgspec
 
 from fpd.errors import Busy, Denied, TooLarge, UnsupportedVersion
-from fpd.protocol import MAX_FRAMES, MAX_MESSAGE_BYTES, VERSION, Errand, Id, Ping, Request, Right, now
+from fpd.protocol import (
+    MAX_FRAMES,
+    MAX_MESSAGE_BYTES,
+    UNREADABLE,
+    VERSION,
+    Errand,
+    Id,
+    Ping,
+    Request,
+    Right,
+    now,
+)
 from fpd.results import BadRequest
 from fpd.service.gate import Peer
 from fpd.service.link import Examined, Report
 
 MAX_PENDING = 128  # requests being worked on, for each right
 MAX_PENDING_BYTES = 2 * MAX_MESSAGE_BYTES
-_UNREADABLE = (msgspec.DecodeError, UnicodeDecodeError, RecursionError)
 AnyRequest = Ping | Errand | Report | Examined
 _decode: Callable[[memoryview], AnyRequest] = msgspec.json.Decoder(AnyRequest).decode
 
@@ -31,7 +41,7 @@ def id_of(message: memoryview | None) -> str | None:
 def _heading(message: memoryview | None) -> _Heading:
     try:
         return msgspec.json.decode(message or b"", type=_Heading)
-    except _UNREADABLE:
+    except UNREADABLE:
         return _Heading()
 
 
@@ -49,7 +59,7 @@ class Admission:
             raise TooLarge(f"A request holds at most {MAX_MESSAGE_BYTES >> 20} MiB.")
         try:
             request = _decode(message)
-        except _UNREADABLE as error:
+        except UNREADABLE as error:
             _check_version(_heading(message).version)
             raise BadRequest(f"Not a request: {str(error)[:200]}") from error
         _check_version(request.version)

@@ -15,7 +15,7 @@ from msgspec.structs import replace
 from fpd.address import Address
 from fpd.config import Config
 from fpd.errors import ConfigError
-from fpd.protocol import HEARTBEAT_S, SILENCE_S, Request, Right, now
+from fpd.protocol import HEARTBEAT_S, SILENCE_S, UNREADABLE, Request, Right, now
 from fpd.service.capture import Capture, scanner_settings
 from fpd.service.examiner import Examiner
 from fpd.service.link import JOBS_AT_ONCE, Examined, Job, Orders, Refused, Report
@@ -91,8 +91,8 @@ class ClassifierDaemon:
     def _obey(self, frame: bytes) -> None:
         try:
             message = msgspec.json.decode(frame, type=Orders | Job)
-        except msgspec.ValidationError:
-            with suppress(msgspec.ValidationError):  # a later matcher may send more kinds
+        except UNREADABLE:
+            with suppress(*UNREADABLE):  # a later matcher may send more kinds
                 self._complain(msgspec.json.decode(frame, type=Refused).error.message)
             return
         if isinstance(message, Job):

@@ -16,6 +16,7 @@ from fpd.results import BadImage, FpdError
 from fpd.ridges.flow import Flow
 from fpd.service.link import MAX_TEXT_CHARS, Examined, Job, PackedProbe, Touch
 from fpd.service.outbox import Outbox
+from fpd.verdict import Reason, Verdict
 from sensor import scanner
 from sensor.images import ImageError, decode_image
 
@@ -54,13 +55,21 @@ class Examiner:
             if job.flow is None:
                 probe = examine(decode_image(job.image, "image", job.dpi), self.classifier)
                 return Examined(job=job.job, probe=PackedProbe.of(probe))
-            verdict = self.classifier.classify_flow(Flow.from_bytes(job.flow))
-            return Examined(job=job.job, probe=PackedProbe(verdict, self.classifier.version))
+            return Examined(
+                job=job.job, probe=PackedProbe(self._reclassify(job.flow), self.classifier.version)
+            )
         except ImageError as error:
             return Examined(job=job.job, error=Failure(BadImage.code, error.cause))
         except Exception:
             logger.exception("A client's image could not be examined.")
             return Examined(job=job.job, error=Failure(FpdError.code, _FAULT))
+
+    def _reclassify(self, stored: bytes) -> Verdict:
+        try:
+            flow = Flow.from_bytes(stored)
+        except ValueError:
+            return Verdict.rejected(Reason.NOT_A_FINGERPRINT)  # the registry then files it under every class
+        return self.classifier.classify_flow(flow)
 
 
 def outline(probe: Probe) -> tuple[str, ...]:

@@ -77,7 +77,7 @@ class Gate:
 
     async def receive(self, router: zmq.asyncio.Socket) -> tuple[Peer, memoryview | None]:
         """The message is None if it has too many frames, or too long an envelope."""
-        route, *envelope, body = await router.recv_multipart(copy=False)
+        route, *envelope, body = await _frames(router)
         fits = len(envelope) < MAX_FRAMES and all(len(frame) <= MAX_ENVELOPE_BYTES for frame in envelope)
         address = (route.bytes, *(frame.bytes for frame in envelope if fits))
         message = body.buffer if fits else None
@@ -159,6 +159,18 @@ class Gate:
         socket.maxmsgsize, socket.sndhwm = FRAME_LIMITS[EVENTS], QUEUED_EVENTS
         self.streams.append(socket)
         return socket
+
+
+async def _frames(router: zmq.asyncio.Socket) -> list[zmq.Frame]:
+    """The route and the frames of one message. Of too many, one more than the limit is kept."""
+    frames = [frame := await router.recv(copy=False)]
+    while frame.more:
+        frame = await router.recv(copy=False)
+        if len(frames) <= MAX_FRAMES + 1:
+            frames.append(frame)
+        else:
+            await asyncio.sleep(0)
+    return frames
 
 
 def _sent(sending: object) -> bool:

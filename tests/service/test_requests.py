@@ -117,6 +117,9 @@ def test_requests_past_the_limits_are_refused_under_a_memory_cap(rig):
     hangups = wire.socket.get_monitor_socket(zmq.EVENT_DISCONNECTED)
     wire.send(bytes(FRAME_LIMIT + 1))
     assert hangups.poll(1000 * PATIENCE_S)
+    hangups.recv_multipart()
+    wire.socket.send_multipart([bytes(8 << 20)] * 100, copy=False)  # far more than the cap, in one message
+    assert hangups.poll(1000 * PATIENCE_S)
     wire.socket.disable_monitor()
     hangups.close()
     assert rig.client.identify(image("W7")).person == "bob"

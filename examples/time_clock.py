@@ -1,0 +1,32 @@
+"""Keeps a CSV sheet of who touched which reader when, and catches up on what it missed while stopped.
+
+    python time_clock.py sheet.csv
+
+This program needs only the listen right.
+"""
+
+import csv
+import sys
+from datetime import datetime
+from pathlib import Path
+
+from fpd.client import Client
+from fpd.events import Gap, is_match
+
+with Path(sys.argv[1]).open("a+", newline="", encoding="utf-8") as sheet, Client() as client:
+    sheet.seek(0)
+    last = 0
+    for row in csv.reader(sheet):
+        last = int(row[0])
+    # Unlike a door, a time sheet wants old matches too.
+    for event in client.events(after=last, late=True):
+        if is_match(event):
+            when = datetime.fromtimestamp(event.time).astimezone().isoformat(timespec="seconds")
+            person = event.person or "(deleted)"
+            if person.lstrip().startswith(("=", "+", "-", "@")):
+                person = f"'{person}"  # or a spreadsheet would run it as a formula
+            csv.writer(sheet).writerow([event.sequence, when, event.reader, person])
+            sheet.flush()
+            print(when, repr(event.person), flush=True)
+        elif isinstance(event, Gap):
+            print(f"{event.missed} events are no longer in the service's log", file=sys.stderr)

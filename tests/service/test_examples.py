@@ -1,0 +1,72 @@
+"""The example programs, and the commands that show what the service saw."""
+
+import csv
+import io
+import json
+import os
+import re
+import select
+import sys
+from pathlib import Path
+
+from fpd.gallery.database import Access
+from fpd.gallery.journal import Caller
+from fpd.registry.registry import Registry
+from fpd.results import DEFAULT_FINGER
+from tests.service.rig import PATIENCE_S, image, probe, read_line
+
+EXAMPLES = Path(__file__).parents[2] / "examples"
+FORMULA = '=HYPERLINK("x"),\x1b[2J\n[bold]'
+
+
+def test_the_door_opens_only_for_a_match_at_its_reader_and_locks_on_exit(rig):
+    rig.start("matcher")
+    front, back, relay = rig.scripted_reader("front"), rig.scripted_reader("back"), rig.folder / "relay"
+    rig.client.suspend("carol")
+    os.mkfifo(relay)
+    switched = rig.enter_context(relay.open("r+b", buffering=0))
+    door = rig.spawn(sys.executable, EXAMPLES / "door_relay.py", "front", relay)
+    while not select.select([door.stdout], [], [], 0.1)[0]:  # until it is listening
+        back.touch("L1")
+        for finger in ("R4", "W20", "blank", "W7"):
+            front.touch(finger)
+    assert read_line(door.stdout) == "unlocked for 'bob'\n"
+    door.terminate()
+    assert door.wait(PATIENCE_S) == 0 and re.fullmatch(b"0(10)+", switched.read(100))
+
+
+def test_the_time_clock_catches_up_and_names_stay_text_in_every_report(rig):
+    with Registry.open(rig.gallery, Access.WRITE) as registry:
+        registry.enrol(FORMULA, DEFAULT_FINGER, [probe("R5", 101)], Caller("test"))
+    rig.start("matcher")
+    reader, sheet = rig.scripted_reader(), rig.folder / "sheet.csv"
+    for finger in ("L1", "R5"):  # each while the time clock is stopped
+        reader.touch("W20")
+        reader.touch(finger)
+        clock = rig.spawn(sys.executable, EXAMPLES / "time_clock.py", sheet)
+        assert read_line(clock.stdout)
+        clock.kill()
+    assert [row[3] for row in csv.reader(io.StringIO(sheet.read_text()))] == ["alice", f"'{FORMULA}"]
+
+    rows = list(csv.DictReader(io.StringIO(rig.fpd("events", "--since", "1h", "--csv").stdout)))
+    assert [row["person"] for row in rows if row["status"] == "match"] == [
+        "alice",
+        r"""'=HYPERLINK("x"),\x1b[2J\n[bold]""",
+    ]
+    shown = rig.fpd("events", "--after", "1").stdout
+    assert r"\x1b[2J\n[bold], right-index" in shown and "\x1b" not in shown and "left loop" in shown
+    assert rig.fpd("events", "--since", "2999-01-01", "--json").stdout == ""
+    assert "2031-05-17" in rig.fpd("events", "--since", "01/02/2031").stderr
+    assert "HYPERLINK" not in rig.log("matcher")
+
+
+def test_status_shows_readers_partitions_counters_and_latencies(service):
+    events = service.listen()
+    service.drop(image("L1"))
+    events.answer()
+    status = json.loads(service.fpd("status", "--json").stdout)
+    assert status["gallery"]["partitions"]["W"] == 2 and status["counters"]["match"] >= 1
+    assert status["latencies"]["answer"]["median_ms"] > status["latencies"]["search"]["median_ms"] > 0
+    shown = service.fpd("status", env=service.environment | {"PYTHONPROFILEIMPORTTIME": "1"})
+    assert "3 people" in shown.stdout and str(service.inbox) in shown.stdout
+    assert "zmq" in shown.stderr and "cv2" not in shown.stderr and "onnxruntime" not in shown.stderr
