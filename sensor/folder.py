@@ -18,7 +18,7 @@ from pathlib import Path
 from sensor.images import ImageError, read_image
 from sensor.scanner import Lifted, Outage, ScannerSettings, ScannerUnavailable, Touch, UnreadableFile
 
-GRACE_S = 1.0  # a writer may close a file and then append to it, so one that does not decode gets this long
+GRACE_S = 3.0  # a writer may close a file and then append to it, so one that does not decode gets this long
 STALL_S = 3.0  # a caller that stays away longer is not working through the files
 UNFINISHED_SUFFIXES = (".tmp", ".temp", ".part", ".partial", ".filepart", ".crdownload", "~")
 

@@ -13,11 +13,11 @@ from fpd.errors import ConfigError, Denied
 from fpd.gallery.database import Access
 from fpd.gallery.gallery import Gallery
 from fpd.gallery.vault import read_key
-from fpd.protocol import ServiceStatus
+from fpd.protocol import ReaderStatus, ServiceStatus
 from fpd.results import FpdError, WrongKey
 from fpd.system.device_checks import check_devices
 from fpd.system.findings import Finding, Health
-from fpd.system.install import PLACES, UNITS
+from fpd.system.install import MATCHER, PLACES, UNITS
 
 CONNECT_S = 1.0
 MIN_FREE_BYTES = 50 << 20  # the event log's growth, and a thousand enrolments
@@ -31,19 +31,24 @@ def diagnose(file: Path | None, flags: Mapping[str, object]) -> Iterator[Finding
         yield Finding("configuration", Health.FAULT, str(error), "Mend that; nothing else was checked.")
         return
     yield Finding("configuration", Health.OK, str(file or find_config() or "the defaults"))
-    status: ServiceStatus | None = None
+    readers: list[ReaderStatus] | None = []
     try:
         with Client(config=config, connect_s=CONNECT_S, timeout_s=5 * CONNECT_S) as client:
             status = client.status()
     except Denied as error:
         yield Finding("service", Health.FAULT, str(error), AS_ROOT)
+        readers = None  # a classifier may well hold the scanner, and cannot be asked
     except FpdError as error:
         yield _absent_service(config, error)
     else:
         yield _running_service(status)
+        # A scanner given by hand is to be tried, unless it is the one in use.
+        asked_for = str(flags.get("scanner") or "").split(":", 1)[-1]
+        readers = [reader for reader in status.readers if asked_for in reader.detail]
     if not config.server:
         yield from check_sockets(runtime_dir(config))
-    yield from check_devices(config, status.readers if status else [])
+    if readers is not None:
+        yield from check_devices(config, readers)
     yield check_models(config)
     if not config.server:
         yield from check_gallery(config)
@@ -53,7 +58,7 @@ def _absent_service(config: Config, error: FpdError) -> Finding:
     if config.server:
         return Finding("service", Health.FAULT, str(error), "Check the network, and `tcp` on the matcher.")
     detail = f"no matcher answers in {runtime_dir(config)}"
-    if PLACES[UNITS[0]].exists():
+    if PLACES[MATCHER].exists():
         remedy = f"sudo systemctl restart {' '.join(UNITS)}; `journalctl -u 'fpd-*'` says why it stopped."
         return Finding("service", Health.FAULT, detail, remedy)
     return Finding("service", Health.WARNING, detail, "Start one with `fpd run`, or `sudo fpd install`.")

@@ -17,7 +17,7 @@ from fpd.service.capture import scanner_settings
 from sensor.drivers import ADDRESS_EXAMPLES
 
 FILES = Path(__file__).parent / "files"
-UNITS = ("fpd-matcher.service", "fpd-classifier.service")
+MATCHER, CLASSIFIER = UNITS = ("fpd-matcher.service", "fpd-classifier.service")
 UDEV_RULE = Path("/etc/udev/rules.d/70-fpd.rules")
 PLACES = {unit: Path("/etc/systemd/system", unit) for unit in UNITS} | {
     "fpd.sysusers": Path("/etc/sysusers.d/fpd.conf"),
@@ -104,8 +104,10 @@ def install(settings: Mapping[str, object]) -> list[Path]:
     _run("systemd-sysusers", str(PLACES["fpd.sysusers"]))
     _apply_udev_rules()
     _run("systemctl", "daemon-reload")
-    # A unit that was masked is one that this board does without.
     wanted = [unit for unit in UNITS if not _is_masked(PLACES[unit])]
+    if load_config(SYSTEM_FILE).server and MATCHER in wanted:  # the gallery is on another board
+        wanted.remove(MATCHER)
+        _run("systemctl", "disable", "--now", MATCHER)
     _run("systemctl", "enable", *wanted)
     _run("systemctl", "restart", *wanted)
     return files

@@ -32,10 +32,18 @@ def open_uart(address: str, settings: ScannerSettings) -> Scanner:
 def unpack_image(data: bytes, stated_shape: tuple[int, int] | None = None) -> NDArray[np.uint8]:
     """Two pixels a byte, the left one in the high bits. Packets need not end where rows do."""
     shape = stated_shape if stated_shape in SHAPES.values() else SHAPES.get(len(data))
-    if not shape or shape != SHAPES.get(len(data)):
-        raise BadTouch(f"The scanner sent {len(data):,} bytes, which is not a whole image. Try again.")
     pairs = np.frombuffer(data, np.uint8)
-    return (np.stack([pairs >> 4, pairs & 15], axis=1) * 17).astype(np.uint8).reshape(shape)
+    pixels = (np.stack([pairs >> 4, pairs & 15], axis=1) * 17).astype(np.uint8).ravel()
+    if not shape or shape != SHAPES.get(len(data)) or _is_half_of_the_larger(pixels):
+        raise BadTouch(f"The scanner sent {len(data):,} bytes, which is not a whole image. Try again.")
+    return pixels.reshape(shape)
+
+
+def _is_half_of_the_larger(pixels: NDArray[np.uint8]) -> bool:
+    """That has as many bytes as the smaller image. Only at the true width does a row resemble the next."""
+    levels = pixels.astype(np.int16)
+    wide, narrow = (np.abs(levels[width:] - levels[:-width]).mean() for _, width in SHAPES.values())
+    return bool(pixels.size == 2 * min(SHAPES) and wide < narrow / 2)
 
 
 class UartReader:

@@ -1,8 +1,14 @@
+import re
+from contextlib import closing
+from pathlib import Path
+
 import numpy as np
 import pytest
 
 from sensor.drivers import kinds, open_scanner
-from sensor.scanner import ScannerMisconfigured, ScannerSettings
+from sensor.scanner import Lifted, ScannerMisconfigured, ScannerSettings, ScannerUnavailable
+from sensor.synthetic.prints import draw_print
+from tests.sensor.waiting import next_event
 
 
 @pytest.mark.parametrize(
@@ -48,3 +54,14 @@ def test_an_installed_package_adds_a_scanner(tmp_path, monkeypatch):
     monkeypatch.syspath_prepend(tmp_path)
     assert "acme" in kinds()
     assert open_scanner("ACME:spi:0", ScannerSettings(dpi=508)) == ("spi:0", 508)
+
+
+def test_the_manuals_driver_works(tmp_path):
+    manual = (Path(__file__).parents[2] / "docs" / "scanners.md").read_text()
+    exec(re.search(r"```python\n(.*?)```", manual, re.DOTALL)[1], example := {})
+    (device := tmp_path / "acme0").write_bytes(draw_print("L", 1).pixels.tobytes())
+    with closing(example["open_acme"](str(device), ScannerSettings())) as scanner:
+        np.testing.assert_array_equal(next_event(scanner).frame.pixels, draw_print("L", 1).pixels)
+        assert next_event(scanner) == Lifted()
+        with pytest.raises(ScannerUnavailable, match="is gone"):
+            next_event(scanner)

@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 from PIL import Image
 
 from sensor.scanner import BadTouch, Lifted, Outage, ScannerUnavailable, Touch
+from sensor.synthetic.prints import draw_print
 from sensor.uart import module as protocol
 from sensor.uart import scanner as driver
 from sensor.uart.packets import Kind, Packet, PacketReader
@@ -112,6 +113,17 @@ def test_a_spoilt_upload_gives_no_frame_and_the_next_touch_works(emulate, opened
         next_event(scanner)
     lift(module, scanner)
     assert_captures(module, scanner)
+
+
+def test_half_an_image_is_not_taken_for_the_smaller_size():
+    levels = draw_print("W", 1).pixels >> 4
+    half, small = (
+        (part[:, ::2] << 4 | part[:, 1::2]).tobytes()
+        for part in (levels[64:208, 56:312], levels[99:291, 88:280])
+    )
+    assert driver.unpack_image(small).shape == (192, 192)
+    with pytest.raises(BadTouch, match="not a whole image"):
+        driver.unpack_image(half)
 
 
 def test_an_image_of_unknown_size_is_refused(emulate, opened):

@@ -116,6 +116,22 @@ def test_libfprint_tcp_and_an_encrypted_gallery_work_inside_the_sandbox(board):
     assert json.loads(board.shell(f"{remote} fpd identify --json /srv/3.png"))["person"] == "ada"
 
 
+def test_a_board_with_only_a_reader_runs_no_matcher(board):
+    install(board, "--scanner synthetic")
+    board.shell(
+        """
+        fpd keys new gate --right reader --out /srv/gate.key
+        install -o fpd-reader -m 600 /srv/gate.key /etc/fpd/
+        printf 'server = "tcp://127.0.0.1:7470"\\nkey = "gate.key"\\n' >> /etc/fpd/fpd.toml
+        fpd install
+        """
+    )
+    assert board.attempt("systemctl is-active fpd-matcher fpd-classifier")[0].split() == [
+        "inactive",
+        "active",
+    ]
+
+
 def test_the_sandbox_lets_the_classifier_try_a_serial_port(board):
     """The node is of a port that no machine has, so getting as far as its driver is all that can happen."""
     board.shell("mknod -m 660 /dev/ttyS191 c 4 255 && chgrp dialout /dev/ttyS191")

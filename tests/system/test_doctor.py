@@ -31,7 +31,7 @@ def examined(tmp_path, text, monkeypatch):
 
 
 def test_a_sound_installation_passes_and_nothing_is_created(tmp_path, monkeypatch):
-    monkeypatch.setitem(doctor.PLACES, doctor.UNITS[0], tmp_path / "not installed")
+    monkeypatch.setitem(doctor.PLACES, doctor.MATCHER, tmp_path / "not installed")
     status, findings = examined(tmp_path, 'scanner = "synthetic"', monkeypatch)
     assert {check: finding["status"] for check, finding in findings.items()} == {
         "configuration": "ok",

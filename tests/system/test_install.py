@@ -111,3 +111,12 @@ def test_a_program_that_the_services_users_cannot_reach_is_refused(tmp_path):
     tmp_path.chmod(0o700)
     with pytest.raises(InstallError, match="could not reach"):
         check_reachable(tmp_path)
+
+
+@needs_systemd
+def test_the_manuals_door_unit_is_sound(tmp_path):
+    manual = (Path(__file__).parents[2] / "docs" / "setup.md").read_text()
+    text = re.search(r"```ini\n(.*?)```", manual, re.DOTALL)[1]
+    (unit := tmp_path / "door.service").write_text(text.replace("/opt/fpd/bin/python", shutil.which("true")))
+    result = subprocess.run(["systemd-analyze", "verify", "--recursive-errors=no", unit], capture_output=True)
+    assert (result.returncode, result.stderr) == (0, b"")
