@@ -6,13 +6,17 @@ WORK ?= build/training
 SYSTEMD_CACHE ?= build/systemd
 KERNELS := $(shell find fpd -name '*.pyx' -o -name '*.h')
 
-.PHONY: demo test test-systemd lint bench retrain results clean
+.PHONY: demo test stress test-systemd lint bench retrain results clean
 
 demo: $(VENV)/.run
 	$(BIN)/fpd demo
 
 test: $(VENV)/.test
 	$(BIN)/pytest -n auto --dist loadfile
+
+# The trials of docs/security.md at full size. `make test` runs them small.
+stress: $(VENV)/.test
+	FPD_STRESS=1 FPD_STRESS_KILLS=500 $(BIN)/pytest tests/stress --capture=no --durations=0
 
 # As root, with debootstrap and Python 3.11. Boots the shipped units in namespaces of their own.
 test-systemd: $(VENV)/.test
