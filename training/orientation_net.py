@@ -26,15 +26,15 @@ from training.sample import Lesson, Sample
 
 @dataclass(frozen=True)
 class Recipe:
-    steps: int = 1800
+    steps: int = 2000
     batch: int = 48
     width: int = 24
     rate: float = 0.02
     decay: float = 0.05
     side_cells: int = 48  # less than in service: cheaper, and the pooling does not mind
     live_share: float = 0.12
-    sideways_share: float = 0.07  # turned by whole quarters, to teach which way is up
-    flat_share: float = 0.4
+    sideways_share: float = 0.11  # turned by whole quarters, to teach which way is up
+    flat_share: float = 0.45
     fragment_share: float = 0.08
 
 
