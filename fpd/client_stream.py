@@ -1,6 +1,6 @@
 """The matcher's published messages in; events in order out, with gaps named and old matches withheld."""
 
-from collections.abc import Generator
+from collections.abc import Callable, Generator
 from contextlib import closing, suppress
 from typing import TypeVar
 
@@ -11,11 +11,12 @@ from fpd.address import EVENTS
 from fpd.client_connection import PAUSE_S, Broken, Connection, Requester, Steps, Wait
 from fpd.errors import Busy, TimedOut, Unavailable
 from fpd.events import AnyEvent, Connected, Disconnected, Gap, Heartbeat, Identified, Notice, Stale, is_match
-from fpd.protocol import SILENCE_S, Page, Ping, Replay, now
+from fpd.protocol import SILENCE_S, Ping, Replay, now
 
 T = TypeVar("T")
 Items = Generator[Wait | T, None, None]
-_decode = msgspec.json.Decoder(AnyEvent | Heartbeat).decode
+_decode_known: Callable[[bytes | msgspec.Raw], AnyEvent | Heartbeat]
+_decode_known = msgspec.json.Decoder(AnyEvent | Heartbeat).decode
 
 
 class _Unknown(msgspec.Struct):
@@ -25,9 +26,24 @@ class _Unknown(msgspec.Struct):
     sequence: int
 
 
+class _Page(msgspec.Struct):
+    events: list[msgspec.Raw]
+
+
+def _decode(frame: bytes | msgspec.Raw) -> AnyEvent | Heartbeat | _Unknown:
+    try:
+        return _decode_known(frame)
+    except msgspec.ValidationError:
+        return msgspec.json.decode(frame, type=_Unknown)
+
+
+def _page(requester: Requester, after: int) -> Steps[list[AnyEvent | Heartbeat | _Unknown]]:
+    return [_decode(frame) for frame in (yield from requester.ask(Replay(after=after), _Page)).events]
+
+
 def history(requester: Requester, after: int) -> Items[AnyEvent]:
-    while events := (yield from requester.ask(Replay(after=after), Page)).events:
-        yield from events
+    while events := (yield from _page(requester, after)):
+        yield from (event for event in events if not isinstance(event, Heartbeat | _Unknown))
         after = events[-1].sequence
 
 
@@ -56,10 +72,7 @@ class Stream:
             yield Wait([], PAUSE_S)
 
     def _take(self, frame: bytes) -> Items[AnyEvent | Notice]:
-        try:
-            message = _decode(frame)
-        except msgspec.ValidationError:
-            message = msgspec.json.decode(frame, type=_Unknown)
+        message = _decode(frame)
         before = message.sequence - (not isinstance(message, Heartbeat))
         if message.epoch != self._epoch:
             # Numbers go on over a restart, but a power cut or a new log can set them back.
@@ -69,14 +82,12 @@ class Stream:
         if self._replays:
             yield from self._replay(before)
         yield from self._skip_to(before)
-        if not isinstance(message, Heartbeat | _Unknown):
-            yield from self._hand_over(message)
-        self._sequence = message.sequence
+        yield from self._hand_over(message)
 
     def _replay(self, last: int) -> Items[AnyEvent | Notice]:
         while (after := self._sequence or 0) < last:
-            page = yield from self._requester.ask(Replay(after=after), Page)
-            if not (events := [event for event in page.events if event.sequence <= last]):
+            page = yield from _page(self._requester, after)
+            if not (events := [event for event in page if event.sequence <= last]):
                 return
             for event in events:
                 yield from self._skip_to(event.sequence - 1)
@@ -87,8 +98,10 @@ class Stream:
             self._sequence = last
             yield Gap(last, missed)
 
-    def _hand_over(self, event: AnyEvent) -> Items[AnyEvent | Notice]:
+    def _hand_over(self, event: AnyEvent | Heartbeat | _Unknown) -> Items[AnyEvent | Notice]:
         self._sequence = event.sequence
+        if isinstance(event, Heartbeat | _Unknown):
+            return
         if is_match(event) and not self._late and not (yield from self._is_fresh(event)):
             yield Stale(event.sequence, event.reader)
         else:

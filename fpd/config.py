@@ -87,16 +87,20 @@ TYPES = {field.name: field.type for field in msgspec.structs.fields(Config)}
 
 def load_config(file: Path | None = None, **flags: object) -> Config:
     """A flag that is None was not given."""
-    values = _read(file) if (file := file or find_config()) else {}
+    filed = _read(file) if (file := file or find_config()) else {}
+    values = {}
     for key in TYPES:
         if text := os.environ.get(variable := f"FPD_{key.upper()}"):
             values[key] = _convert(key, text, variable, Path())
     for key, value in flags.items():
         if value is not None:
             values[key] = _convert(key, value, "--" + key.replace("_", "-"), Path())
-    if flags.get("runtime_dir") and not flags.get("server"):
-        values.pop("server", None)  # both say where the matcher is, and the flag wins
-    return Config(**values)
+    if "runtime_dir" in values and values["runtime_dir"] != filed.get("runtime_dir"):
+        # Another folder means another matcher: not the file's server, nor the one that it opens to groups.
+        filed.pop("server", None)
+        if "runtime_dir" in filed:
+            filed = {key: value for key, value in filed.items() if not key.endswith("_group")}
+    return Config(**filed | values)
 
 
 def find_config() -> Path | None:

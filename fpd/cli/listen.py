@@ -6,7 +6,7 @@ import signal
 import sys
 import time
 from contextlib import suppress
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import Annotated
 
 import msgspec
@@ -18,6 +18,7 @@ from fpd.cli.output import emit, safe, say, table
 from fpd.results import BadRequest, Outcome
 
 COLUMNS = ("sequence", "time", "reader", "event", "status", "person", "finger", "score", "label", "reason")
+STAGES = {"verdict": "Touch to verdict", "search": "Search", "answer": "Touch to answer"}
 UNITS_S = {"s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 604_800}
 COLOURS = {Outcome.MATCH: "green", Outcome.NO_MATCH: "red", Outcome.SUSPENDED: "red", Outcome.RETRY: "yellow"}
 
@@ -89,12 +90,14 @@ def status(as_json: Json = False, runtime_dir: RuntimeDir = None) -> None:
         emit(found)
         return
     gallery = found.gallery
-    say(f"Matcher: up {found.uptime_s / 3600:.1f} h at {client.place}; last event {found.sequence}")
-    say(f"Gallery: {gallery.people} people, {gallery.fingers} fingers, {gallery.templates} templates")
+    uptime = timedelta(seconds=round(found.uptime_s))
+    say(f"Matcher: up {uptime} at {client.place}; last event {found.sequence}")
+    say(f"Gallery: people {gallery.people}, fingers {gallery.fingers}, templates {gallery.templates}")
     say("Partitions: " + ", ".join(f"{henry} {count}" for henry, count in gallery.partitions.items()))
     say("Counters: " + (", ".join(f"{name} {n}" for name, n in sorted(found.counters.items())) or "none yet"))
     for stage, latency in found.latencies.items():
-        say(f"Time to {stage}: median {latency.median_ms:.1f} ms, 99th percentile {latency.p99_ms:.1f} ms")
+        times = f"median {latency.median_ms:.1f} ms, 99th percentile {latency.p99_ms:.1f} ms"
+        say(f"{STAGES.get(stage, stage)}: {times}")
     if found.log_failure:
         say(f"Events are not being stored: {found.log_failure}", "red")
     if not found.readers:

@@ -78,6 +78,7 @@ class Lease:
                 self.error = error
             finally:
                 self._end()
+            await self._released()
         elif step == self.progress.step and not self.error and self.progress.stage != Stage.DONE:
             self._changed.clear()
             with suppress(TimeoutError):
@@ -91,6 +92,7 @@ class Lease:
         while self.committing and self._reader.lease is self:
             self._changed.clear()
             await self._changed.wait()
+        await self._released()
         return replace(self.progress, stage=Stage.DONE)
 
     def check_time(self) -> None:
@@ -108,6 +110,12 @@ class Lease:
         self.probes, self._reader.lease = [], None
         self._readers.instruct(self._reader)
         self._changed.set()
+
+    async def _released(self) -> None:
+        """So that a touch which follows the client's last reply is identified."""
+        await self._readers.until(
+            lambda: not self._reader.online or self._reader.report.lease != self.id, SILENCE_S
+        )
 
     def _update(self, **changes: Any) -> None:
         if (progress := replace(self.progress, **changes)) != self.progress:

@@ -59,7 +59,7 @@ class Readers:
     def __init__(self, gate: Gate, publisher: Publisher) -> None:
         self._gate, self._publisher = gate, publisher
         self._readers: dict[str, Reader] = {}
-        self._arrived = asyncio.Event()
+        self._reported = asyncio.Event()
         self._job_slots = asyncio.Semaphore(JOBS_AT_ONCE)
 
     def hear(self, peer: Peer, report: Report) -> Reader:
@@ -81,7 +81,7 @@ class Readers:
             self.instruct(reader)
         if reader.lease:
             reader.lease.look()
-        self._arrived.set()
+        self._reported.set()
         return reader
 
     def instruct(self, reader: Reader) -> bool:
@@ -170,6 +170,15 @@ class Readers:
             if reader.peer == peer and (job := reader.jobs.get(examined.job)) and not job.done():
                 job.set_result(examined)
 
+    async def until(self, holds: Callable[[], object], timeout_s: float) -> bool:
+        """Looks again after each report."""
+        with suppress(TimeoutError):
+            async with asyncio.timeout(timeout_s):
+                while not holds():
+                    self._reported.clear()
+                    await self._reported.wait()
+        return bool(holds())
+
     async def _delegate(self, reader: Reader, job: Job) -> Examined | None:
         reader.jobs[job.job] = asyncio.get_running_loop().create_future()
         try:
@@ -184,14 +193,9 @@ class Readers:
 
     async def _await(self, find: Callable[[], list[Reader]], absent: str) -> list[Reader]:
         """Either daemon may start first, or be restarting."""
-        try:
-            async with asyncio.timeout(max(ARRIVAL_S - self._publisher.clock(), SILENCE_S)):
-                while not (found := find()):
-                    self._arrived.clear()
-                    await self._arrived.wait()
-        except TimeoutError:
-            raise Unavailable(absent) from None
-        return found
+        if not await self.until(find, max(ARRIVAL_S - self._publisher.clock(), SILENCE_S)):
+            raise Unavailable(absent)
+        return find()
 
     def _online(self) -> list[Reader]:
         return [reader for reader in self._readers.values() if reader.online]

@@ -71,6 +71,6 @@ def _keep_others_from_writing(folder: Path) -> None:
         folder.chmod(stat.S_IMODE(found.st_mode) & ~0o022)
     elif is_open or found.st_uid not in (0, os.geteuid()):
         raise ConfigError(
-            f"Another user could replace the sockets in {folder}. Give a --runtime-dir of this user's own, "
-            f"such as {folder / 'fpd'}."
+            f"Another user could replace the sockets in {folder}. "
+            "Give a --runtime-dir that is this user's own, or that does not exist yet."
         )

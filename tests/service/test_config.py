@@ -28,9 +28,10 @@ def test_a_flag_beats_the_environment_which_beats_the_file(file, monkeypatch):
     assert (config.gallery, config.experts) == (file.parent / "data/g.db", ("region-knn", "fingercode"))
 
 
-def test_a_runtime_dir_flag_beats_a_configured_server(file):
-    file.write_text('server = "tcp://127.0.0.1:7470"')
-    assert load_config(file).server and not load_config(file, runtime_dir="run").server
+def test_another_runtime_dir_leaves_the_files_server_and_groups_behind(file):
+    file.write_text('server = "tcp://127.0.0.1:7470"\nruntime_dir = "/run/fpd"\nadmin_group = "fpd-admin"')
+    installed, own = load_config(file, runtime_dir="/run/fpd"), load_config(file, runtime_dir="run")
+    assert installed.server and installed.admin_group and not (own.server or own.admin_group)
 
 
 def test_a_file_saved_on_windows_reads_the_same(file):

@@ -68,5 +68,5 @@ def test_status_shows_readers_partitions_counters_and_latencies(service):
     assert status["gallery"]["partitions"]["W"] == 2 and status["counters"]["match"] >= 1
     assert status["latencies"]["answer"]["median_ms"] > status["latencies"]["search"]["median_ms"] > 0
     shown = service.fpd("status", env=service.environment | {"PYTHONPROFILEIMPORTTIME": "1"})
-    assert "3 people" in shown.stdout and str(service.inbox) in shown.stdout
+    assert "people 3" in shown.stdout and str(service.inbox) in shown.stdout
     assert "zmq" in shown.stderr and "cv2" not in shown.stderr and "onnxruntime" not in shown.stderr

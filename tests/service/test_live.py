@@ -66,7 +66,6 @@ def test_cancelling_even_after_the_last_touch_stores_nothing(service):
     assert service.client.cancel_enrolment(lease) is None
     with pytest.raises(Cancelled):
         next(steps)
-    service.await_lease_end()
     assert_nothing_stored_and_identifying(service)
 
 
