@@ -45,7 +45,7 @@ class Tally:
             emit(enrolment)
         if enrolment.status is EnrolmentStatus.ENROLLED:
             self.enrolled += 1
-            self.left_out += _skipped(enrolment, files) if files else []
+            self.left_out += _skipped(enrolment, files)
         elif enrolment.reason == Refusal.ALREADY_ENROLLED:
             self.present += 1
         else:
@@ -84,4 +84,8 @@ def _refusal(enrolment: Enrolment) -> str:
 
 
 def _skipped(enrolment: Enrolment, files: Sequence[Path]) -> list[str]:
-    return [f"{files[one.impression]}: {one.reason.replace('_', ' ')}" for one in enrolment.skipped]
+    lines = []
+    for one in enrolment.skipped:
+        view = f"view {one.impression + 1} of {enrolment.person}, {enrolment.finger}"
+        lines.append(f"{files[one.impression] if files else view}: {one.reason.replace('_', ' ')}")
+    return lines

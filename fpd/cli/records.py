@@ -10,7 +10,7 @@ from fpd.cli.enrolments import Tally
 from fpd.cli.folders import Contents, folder_name, survey
 from fpd.cli.options import AnyPersonId, FingerName, GalleryFile, Json, KeyFile, Replace, RuntimeDir
 from fpd.cli.output import complain, counted, emit, file_error, progress, say, warn
-from fpd.results import BadRecord, BadRequest, Finger, NotEnrolled, Record, person_id
+from fpd.results import BadRecord, BadRequest, Finger, NotEnrolled, Record, Refusal, person_id
 
 RECORD_SUFFIXES = (".iso", ".ist", ".ansi", ".fmr", ".dat", ".bin")
 
@@ -82,8 +82,12 @@ def import_records(
     with open_desk(gallery, key_file, runtime_dir, "CREATE") as desk:
         for name, records in progress(people.items(), "Importing"):
             try:
-                for enrolment in desk.import_records(name, records, replace=replace):
+                enrolments = desk.import_records(name, records, replace=replace)
+                for enrolment in enrolments:
                     tally.count(enrolment)
+                reasons = {enrolment.reason for enrolment in enrolments}
+                if len(records) > 1 and not reasons <= {None, Refusal.ALREADY_ENROLLED}:
+                    tally.left_out.append(f"all records of {name}, who is imported whole or not at all")
             except (BadRecord, BadRequest) as error:
                 tally.fail(name, None, str(error))
     tally.finish()

@@ -57,7 +57,7 @@ def offer_of(records: Sequence[Record]) -> Offer:
 
 @dataclass(frozen=True)
 class Application:
-    """One person's request to be enrolled. It is granted for all the fingers offered, or for none."""
+    """One person's request to be enrolled. It is granted for all the new fingers offered, or for none."""
 
     gallery: Gallery
     catalogue: Catalogue
@@ -66,7 +66,7 @@ class Application:
     replace: bool
 
     def decide(self, offer: Offer, caller: Caller, action: Action) -> list[Enrolment]:
-        """Either every finger's enrolment, or the refusals."""
+        """Every finger's result; or, if nothing is stored, only the refusals."""
         with self.gallery.write_lock:  # or two enrolments of one print could pass each other's check
             return self._decide(offer, caller, action)
 
@@ -76,12 +76,14 @@ class Application:
             if earlier := now.journal.recall(digest, list[Enrolment]):
                 return [updated(enrolment, person=self.person) for enrolment in earlier]
         results = [self._judge(finger, groups) for finger, groups in offer.items()]
-        if refusals := [result for result in results if result.status is not EnrolmentStatus.ENROLLED]:
+        refusals = [result for result in results if result.status is not EnrolmentStatus.ENROLLED]
+        if refusals == results or any(result.reason != Refusal.ALREADY_ENROLLED for result in refusals):
             return refusals
+        new = {result.finger: offer[result.finger] for result in results if result not in refusals}
         with self.catalogue.changing() as change:
             people, journal = change.tables.people, change.tables.journal
             member = people.named(self.person) or people.add(self.person)
-            for finger, groups in offer.items():
+            for finger, groups in new.items():
                 old = change.tables.templates.of(member.id, finger)
                 change.remove(old)
                 for impression in (one for group in groups for one in group if isinstance(one, Impression)):

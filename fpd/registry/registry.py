@@ -111,7 +111,7 @@ class Registry:
     def import_records(
         self, person: str, records: Sequence[Record], caller: Caller, replace: bool = False
     ) -> list[Enrolment]:
-        """Every finger's enrolment; or the refusals, and then nothing is stored."""
+        """Fingers that are enrolled already are passed over. Any other refusal stops the whole person."""
         return self._application(person, replace).decide(offer_of(records), caller, Action.IMPORT)
 
     def export_records(self, person: str, caller: Caller) -> list[Record]:

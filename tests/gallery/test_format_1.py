@@ -1,0 +1,83 @@
+"""The files in format-1/ were written by the first release, from synthetic prints. Never make them anew:
+they stand for users' galleries, which every later release must open."""
+
+import shutil
+from pathlib import Path
+
+import pytest
+import sqlite_utils
+
+from fpd.classify.classifier import Classifier
+from fpd.gallery import gallery as gallery_module
+from fpd.gallery.database import Access
+from fpd.gallery.gallery import Gallery
+from fpd.gallery.journal import Caller
+from fpd.gallery.migrations import FORMAT, migrations
+from fpd.gallery.vault import read_key
+from fpd.pipeline import examine
+from fpd.registry.registry import Registry
+from fpd.results import Finger, GalleryError
+from sensor.images import read_image
+from tests.registry.probes import reading_flows
+
+
+@pytest.fixture
+def kept(tmp_path):
+    return shutil.copytree(Path(__file__).parent / "format-1", tmp_path / "kept")
+
+
+@pytest.mark.parametrize("name", ["plain", "encrypted"])
+def test_a_format_1_gallery_opens_and_finds_its_people(kept, name):
+    key = read_key(kept / "example.key") if name == "encrypted" else None
+    classifier = Classifier()
+    probes = [examine(read_image(kept / f"{pattern}.jpg"), classifier) for pattern in "LWR"]
+    with Registry.open(kept / f"{name}.db", Access.SERVE, key) as registry:
+        assert registry.refile("a later model", reading_flows(classifier)) == 3
+        assert all(len(finger.partitions) < 5 for finger in registry.person("Zoë").fingers)  # its flows parse
+        assert [(one.status, one.person, one.finger) for one in map(registry.identify, probes)] == [
+            ("match", "Zoë", "right-index"),
+            ("suspended", "suspended", "left-thumb"),
+            ("match", "imported", "right-middle"),
+        ]
+        assert registry.verify("Zoë", probes[0]).status == "match"
+        repeat = registry.enrol("Zoë", Finger.RIGHT_INDEX, probes[:1], Caller("uid 1000", "first request"))
+        assert (repeat.status, repeat.impressions) == ("enrolled", 2)
+        assert [entry.action for entry in registry.audit()] == ["enrol", "enrol", "suspend", "import"]
+        assert registry.events.since(0) == [{"event": "identification", "person": "Zoë", "sequence": 1}]
+
+
+@pytest.fixture
+def next_release(monkeypatch):
+    """Its migration fails while `next_release.fails` is set."""
+    later = sqlite_utils.Migrations(migrations.name)
+    later._migrations, later.fails = list(migrations._migrations), False
+
+    @later()
+    def add_notes(db):
+        db.table("notes").create({"text": str})
+        db.execute(f"pragma user_version = {FORMAT + 1}")
+        if later.fails:
+            raise KeyboardInterrupt
+
+    monkeypatch.setattr(gallery_module, "migrations", later)
+    monkeypatch.setattr(gallery_module, "FORMAT", FORMAT + 1)
+    return later
+
+
+def test_a_later_release_upgrades_a_gallery_whole_or_not_at_all(kept, next_release):
+    next_release.fails = True
+    with pytest.raises(KeyboardInterrupt):
+        Gallery.open(kept / "plain.db", Access.SERVE)
+    with pytest.raises(GalleryError, match="earlier format"):
+        Gallery.open(kept / "plain.db", Access.READ)
+    next_release.fails = False
+    with Gallery.open(kept / "plain.db", Access.SERVE) as gallery, gallery.reading() as now:
+        assert "notes" in now.db.table_names()
+        assert now.people.named("Zoë")
+
+
+def test_a_later_release_restores_a_backup_without_changing_it(kept, next_release, path):
+    before = (kept / "plain.db").read_bytes()
+    with Registry.open(path, Access.CREATE) as registry:
+        assert registry.restore(kept / "plain.db", Caller("root")).people == 3
+    assert (kept / "plain.db").read_bytes() == before

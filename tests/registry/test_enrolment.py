@@ -1,0 +1,178 @@
+import subprocess
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from fpd.gallery.database import Access
+from fpd.gallery.journal import Caller
+from fpd.match.records import FingerView, write_record
+from fpd.registry.impressions import Impression, objection
+from fpd.registry.registry import Registry
+from fpd.results import DEFAULT_FINGER, BadRecord, BadRequest, Finger, NotEnrolled, Record
+from tests.gallery.stock import CALLER
+from tests.registry.probes import BLANK, probe
+
+ANN = "Ann Example"
+
+
+def record(*fingers, position=0):
+    return Record(write_record([FingerView(position, probe(finger).template) for finger in fingers]))
+
+
+def test_each_impression_is_filed_under_its_own_classes_and_a_poor_one_is_left_out(registry):
+    result = registry.enrol("Di", DEFAULT_FINGER, [probe("L2"), BLANK, probe("L2", 1, "TL")], CALLER)
+    assert (result.status, result.impressions, result.partitions) == ("enrolled", 2, ("T", "L"))
+    assert [(one.impression, one.reason) for one in result.skipped] == [(1, "no_finger")]
+    assert registry.census().partitions == {"A": 0, "T": 1, "L": 3, "R": 1, "W": 1}
+
+
+def test_impressions_of_different_fingers_are_refused(registry):
+    result = registry.enrol("Di", DEFAULT_FINGER, [probe("L2"), probe("L2", 1), probe("L3")], CALLER)
+    assert (result.status, result.reason, registry.census().people) == ("rejected", "different_fingers", 3)
+
+
+def test_a_live_touch_is_judged_against_the_earlier_ones():
+    earlier = [probe("L2")]
+    assert [objection(touch, earlier) for touch in (probe("L2", 1), probe("L3"), BLANK)] == [
+        None,
+        "different_fingers",
+        "no_finger",
+    ]
+
+
+@pytest.mark.parametrize("count", [0, 17])
+def test_the_number_of_impressions_is_bounded(registry, count):
+    with pytest.raises(BadRequest, match="1 to 16"):
+        registry.enrol("Di", DEFAULT_FINGER, [probe("L2")] * count, CALLER)
+
+
+def test_every_duplicate_is_named_whatever_its_partition(registry):
+    with registry.catalogue.changing() as change:
+        for number in range(70):
+            twin = change.tables.people.add(f"twin {number}")
+            change.file(twin, DEFAULT_FINGER, Impression.of(probe("L1", classes="W")))
+    result = registry.enrol("Alias", DEFAULT_FINGER, [probe("L1", 1, classes="A")], CALLER)
+    assert result.status == "duplicate"
+    assert sorted(one.person for one in result.duplicates) == sorted([ANN, *(f"twin {n}" for n in range(70))])
+    assert registry.census().people == 73
+
+
+def test_of_two_enrolments_of_one_print_at_once_one_is_a_duplicate(registry):
+    touch = probe("L2")
+    with ThreadPoolExecutor(2) as pool:
+        results = pool.map(lambda person: registry.enrol(person, DEFAULT_FINGER, [touch], CALLER), "XY")
+    assert sorted(result.status for result in results) == ["duplicate", "enrolled"]
+
+
+def test_a_finger_is_enrolled_again_only_with_replace(registry):
+    assert registry.refusal(ANN, DEFAULT_FINGER, replace=False).reason == "already_enrolled"
+    assert registry.enrol(ANN, DEFAULT_FINGER, [probe("L2")], CALLER).reason == "already_enrolled"
+    assert registry.enrol(ANN, DEFAULT_FINGER, [probe("R1", 1)], CALLER, replace=True).status == "duplicate"
+    assert registry.identify(probe("L1", 1)).person == ANN
+    assert registry.enrol(ANN, DEFAULT_FINGER, [probe("L2")], CALLER, replace=True).status == "enrolled"
+    assert [registry.identify(probe(finger, 1)).person for finger in ("L1", "L2")] == [None, ANN]
+
+
+def test_a_person_goes_with_their_last_finger(registry):
+    registry.enrol(ANN, Finger.LEFT_THUMB, [probe("L2")], CALLER)
+    assert registry.delete(ANN, CALLER, DEFAULT_FINGER).fingers == ("right-index",)
+    assert [registry.identify(probe(finger, 1)).person for finger in ("L1", "L2")] == [None, ANN]
+    with pytest.raises(NotEnrolled, match="right-index"):
+        registry.delete(ANN, CALLER, DEFAULT_FINGER)
+    registry.delete(ANN, CALLER, Finger.LEFT_THUMB)
+    assert {one.person for one in registry.people()} == {"Bob", "Cy"}
+
+
+def test_deletion_leaves_no_name_or_template_in_any_file(registry):
+    def on_disk():
+        files = registry.gallery.path.parent.iterdir()
+        everything = subprocess.run(["cat", *files], capture_output=True, check=True).stdout
+        template, flow = probe("L1").template.to_bytes(), probe("L1").flow
+        pieces = [blob[start : start + 24] for blob in (template, flow) for start in range(100, 900, 100)]
+        return ANN.encode() in everything, any(piece in everything for piece in pieces)
+
+    registry.suspend(ANN, Caller("admin", "request 1"))
+    registry.events.append({"person": ANN})
+    assert on_disk() == (True, True)
+    assert registry.delete(ANN, Caller("admin", "request 2")).erased
+    assert on_disk() == (False, False)
+    assert registry.identify(probe("L1", 1)).searched == 0
+
+
+def test_the_audit_log_says_who_did_what_and_forgets_a_deleted_name(registry):
+    opaque = registry.person(ANN).opaque_id
+    registry.export_records(ANN, Caller("root"))
+    assert [entry.person for entry in registry.audit()] == [ANN, "Bob", "Cy", ANN]
+    registry.delete(ANN, Caller("key office"))
+    assert [(e.actor, e.action, e.person) for e in registry.audit() if e.opaque_id == opaque] == [
+        ("set-up", "enrol", None),
+        ("root", "export", None),
+        ("key office", "delete", None),
+    ]
+
+
+def test_a_repeated_request_gets_its_first_result_and_changes_nothing_even_after_a_restart(registry):
+    enrolling, suspending, deleting = (Caller("desk", f"request {n}") for n in range(3))
+    enrolment = registry.enrol("Di", DEFAULT_FINGER, [probe("L2")], enrolling)
+    suspension, deletion = registry.suspend("Bob", suspending), registry.delete(ANN, deleting)
+    registry.reinstate("Bob", CALLER)
+    registry.enrol(ANN, DEFAULT_FINGER, [probe("L1")], CALLER)
+    before = registry.people(), registry.audit()
+    registry.close()
+    with Registry.open(registry.gallery.path, Access.SERVE) as again:
+        assert again.enrol("Di", DEFAULT_FINGER, [probe("L2")], enrolling) == enrolment
+        assert (again.suspend("Bob", suspending), again.delete(ANN, deleting)) == (suspension, deletion)
+        assert (again.people(), again.audit()) == before
+        assert again.delete("Cy", deleting).person == "Cy"  # the id again, but another request
+        assert again.census().people == 3
+
+
+def test_people_come_in_pages(registry):
+    first = registry.people(limit=2)
+    assert len({one.person for one in first + registry.people(first[-1].opaque_id)}) == 3
+
+
+def test_a_restore_changes_who_is_identified_at_once(registry, tmp_path):
+    registry.backup(tmp_path / "backup.db", CALLER)
+    registry.delete(ANN, CALLER)
+    registry.enrol("Di", DEFAULT_FINGER, [probe("L2")], CALLER)
+    registry.events.append({})
+    registry.restore(tmp_path / "backup.db", CALLER, replace=True)
+    assert [registry.identify(probe(finger, 1)).person for finger in ("L1", "L2")] == [ANN, None]
+    assert registry.events.append({}) == 2
+
+
+def test_an_exported_person_is_imported_under_all_classes_and_found(registry):
+    registry.enrol(ANN, Finger.LEFT_THUMB, [probe("L2"), probe("L2", 1)], CALLER)
+    records = [Record(one.data) for one in registry.export_records(ANN, CALLER)]
+    assert {one.status for one in registry.import_records("Alias", records, CALLER)} == {"duplicate"}
+    registry.delete(ANN, CALLER)
+    imported = registry.import_records("Di", records, CALLER)
+    assert [(one.finger, one.impressions, len(one.partitions)) for one in imported] == [
+        ("right-index", 1, 5),
+        ("left-thumb", 2, 5),
+    ]
+    result = registry.identify(probe("L2", 2, classes="A"))
+    assert (result.person, result.finger, result.partitions) == ("Di", "left-thumb", ("A",))
+
+
+def test_a_person_is_imported_whole_or_not_at_all(registry):
+    good = record("L2", position=1)
+    with pytest.raises(BadRecord, match="record 2"):
+        registry.import_records("Di", [good, Record(good.data[:-5])], CALLER)
+    (refused,) = registry.import_records("Di", [good, record("R1", position=6)], CALLER)
+    assert (refused.finger, refused.duplicates[0].person) == ("left-thumb", "Bob")
+    assert registry.census().people == 3
+
+
+def test_an_import_adds_the_fingers_that_a_person_lacks(registry):
+    results = registry.import_records(ANN, [record("L1", position=2), record("L2", position=1)], CALLER)
+    assert [one.reason for one in results] == ["already_enrolled", None]
+    assert [(one.finger, len(one.partitions)) for one in registry.person(ANN).fingers] == [
+        ("right-thumb", 5),
+        ("right-index", 1),
+    ]
+
+
+def test_unnamed_fingers_in_a_record_are_not_taken_for_one(registry):
+    assert registry.import_records("Di", [record("L2", "L3")], CALLER)[0].reason == "different_fingers"
