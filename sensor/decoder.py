@@ -52,6 +52,8 @@ def serve(requests: IO[bytes], replies: IO[bytes]) -> None:
 
 def _decode_in_child(data: bytes, max_pixels: int) -> tuple[str, bytes]:
     """The WSQ decoder keeps its tables in globals and can overrun them, so each file gets a fresh copy."""
+    if "wsq" not in sys.modules:
+        return "error", b"a WSQ image needs the package wsq: run `pip install wsq` in fpd's environment"
     read_end, write_end = os.pipe()
     if (child := os.fork()) == 0:
         try:
@@ -72,14 +74,15 @@ def _decode(data: bytes, max_pixels: int) -> tuple[str, bytes]:
     """The body is the width as four bytes, then the rows."""
     from PIL import Image, ImageOps, UnidentifiedImageError
 
+    formats = [name for name in FORMATS if name in Image.OPEN]
     signal.setitimer(signal.ITIMER_PROF, CPU_S)  # its signal ends the process
     try:
-        image = Image.open(BytesIO(data), formats=FORMATS)
+        image = Image.open(BytesIO(data), formats=formats)
         width, height = image.size
         if width * height > max_pixels:
             return "error", f"{width}×{height} pixels is over the limit of {max_pixels:,}".encode()
         signal.setitimer(signal.ITIMER_PROF, CPU_S + CPU_S_PER_PIXEL * width * height)
-        Image.open(BytesIO(data), formats=FORMATS).verify()
+        Image.open(BytesIO(data), formats=formats).verify()
         ImageOps.exif_transpose(image, in_place=True)
         grey = _without_colour(image)
         return grey.mode, struct.pack("=I", grey.width) + grey.tobytes()
@@ -108,7 +111,8 @@ def main() -> None:
     with suppress(ValueError):  # a lower limit is in force
         resource.setrlimit(resource.RLIMIT_AS, (MAX_MEMORY_BYTES, MAX_MEMORY_BYTES))
 
-    import wsq  # noqa: F401  (registers the format)
+    with suppress(ModuleNotFoundError):  # an extra on ARM
+        import wsq  # noqa: F401  (registers the format)
     from PIL import Image, TiffImagePlugin  # noqa: F401
 
     Image.preinit()

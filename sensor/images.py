@@ -117,7 +117,7 @@ def _take_decoder() -> "subprocess.Popen[bytes]":
         decoder.receive(process.stdout)
     except EOFError:
         _stop(process)
-        raise RuntimeError("the image decoder did not start; are Pillow and wsq installed?") from None
+        raise RuntimeError("the image decoder did not start; is Pillow installed?") from None
     return process
 
 

@@ -88,6 +88,18 @@ def test_every_lossy_form_gives_the_same_print(form):
     assert np.abs(decode_image(CLOSE[form], form).pixels.astype(int) - PIXELS).mean() < 12
 
 
+def test_without_the_wsq_package_only_wsq_is_refused(tmp_path, monkeypatch):
+    (tmp_path / "wsq.py").write_text("raise ModuleNotFoundError")
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.setattr(images, "_idle_decoders", [])
+    try:
+        with pytest.raises(ImageError, match="pip install wsq"):
+            decode_image(CLOSE["wsq"], "print")
+        np.testing.assert_array_equal(decode_image(CLEAN["TIFF"], "print").pixels, PIXELS)
+    finally:
+        images._stop_idle_decoders()
+
+
 def test_a_transparent_background_is_white():
     inside = np.zeros_like(PIXELS)
     inside[20:-20, 20:-20] = 255
