@@ -100,9 +100,7 @@ def _examine_all(specimens: list[Specimen], dpi: float, classifier: "Classifier"
 
 def _draw(report: "Report", plot: Path, quiet: bool) -> None:
     if not find_spec("matplotlib"):
-        warn(
-            "no plot was drawn, as matplotlib is missing; it comes with fpd's extra `plot`, or `pip install matplotlib`"
-        )
+        warn("no plot was drawn, as matplotlib is missing; add the extra `plot`, or `pip install matplotlib`")
         return
     from fpd.evaluation.plots import draw_report
 

@@ -33,7 +33,7 @@ class Curve:
 
 
 class Trials:
-    """Comparisons, each with a score and a number for either print's finger. Both kinds of pair are needed."""
+    """Comparisons, each with a score and either print's finger. Rates need both kinds of pair."""
 
     def __init__(self, scores: ArrayLike, first: ArrayLike, second: ArrayLike) -> None:
         distinct, self._ranks = np.unique(scores, return_inverse=True)

@@ -59,9 +59,9 @@ def identification_rates(touches: Sequence[Touch]) -> list[float]:
     galleries = {touch.scanner: Index() for touch in touches}
     enrolled: dict[tuple[str, str], int] = {}
     for place, touch in enumerate(touches):
-        if touch.template is not None and touch.template.is_enrollable:
-            if enrolled.setdefault((touch.scanner, touch.finger), place) == place:
-                galleries[touch.scanner].add(place, CLASSES, make_entry(touch.template))
+        if touch.template and touch.template.is_enrollable and (touch.scanner, touch.finger) not in enrolled:
+            enrolled[touch.scanner, touch.finger] = place
+            galleries[touch.scanner].add(place, CLASSES, make_entry(touch.template))
     ranks = []
     for place, touch in enumerate(touches):
         if (mate := enrolled.get((touch.scanner, touch.finger), place)) != place:
