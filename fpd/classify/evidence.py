@@ -33,7 +33,7 @@ class Evidence:
 
     @cached_property
     def variance_graph(self) -> "nx.Graph[int]":
-        return build_variance_graph(self.variance, self.landmarks)
+        return build_variance_graph(self.variance, self.flow, self.landmarks)
 
     @cached_property
     def regions(self) -> Regions:

@@ -81,7 +81,7 @@ def _courses(
 
 
 def _surroundings(vectors: NDArray[np.float32], foci: NDArray[np.complex64]) -> NDArray[np.float32]:
-    samples = cv2.remap(vectors, _pairs(foci[:, None] + _RINGS), None, cv2.INTER_LINEAR)  # type: ignore[call-overload]
+    samples = cv2.remap(vectors, _pairs(foci[:, None] + _RINGS), None, cv2.INTER_LINEAR)
     return np.asarray(samples, np.float32).reshape(len(foci), -1)
 
 

@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from fpd.graphs._cells import thin
 from fpd.graphs.landmarks import Landmarks
 from fpd.graphs.regions import SPAN_CELLS
-from fpd.ridges.flow import Flow
+from fpd.ridges.flow import Flow, blur
 
 ZOOM = 2  # pixels of the map a cell: the band along vertical ridges is narrower than a cell
 WINDOW_PIXELS = 9
@@ -24,7 +24,8 @@ MIN_AREA_PIXELS = 8
 NODE_SPACING_PIXELS = 9
 SPUR_PIXELS = 4  # shorter branches come from a ragged outline
 MAX_NODES = 20  # a clean whorl needs about 14
-NODE_LABEL, EDGE_LABEL = 3, 2  # numbers in a label
+SURROUND_CELLS = 3.0  # wide enough to show which way a small loop leans
+NODE_LABEL, EDGE_LABEL = 5, 2  # numbers in a label
 _BRIDGE = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (5, 5))
 
 _Pixel = tuple[int, int]  # y, x
@@ -102,8 +103,12 @@ def _nodes(skeleton: set[_Pixel]) -> list[tuple[_Pixel, _Pixel | None]]:
     return nodes
 
 
-def build_variance_graph(variance: NDArray[np.float32], landmarks: Landmarks) -> "nx.Graph[int]":
-    """A node's label is its position from the anchor and the charge there; an edge's is its doubled angle."""
+def build_variance_graph(variance: NDArray[np.float32], flow: Flow, landmarks: Landmarks) -> "nx.Graph[int]":
+    """A node's label is its position from the anchor, the charge there and the mean flow round it.
+
+    An edge's label is its doubled angle.
+    """
+    surround = blur(flow.smoothed, SURROUND_CELLS)
     graph: nx.Graph[int] = nx.Graph()
     nodes = [node for skeleton in _skeletons(variance)[:MAX_NODES] for node in _nodes(skeleton)][:MAX_NODES]
     numbers = {pixel: number for number, (pixel, _) in enumerate(nodes)}
@@ -111,7 +116,14 @@ def build_variance_graph(variance: NDArray[np.float32], landmarks: Landmarks) ->
         place = complex(x + 0.5, y + 0.5) / ZOOM - complex(0.5, 0.5)
         offset = (place - landmarks.anchor) / SPAN_CELLS
         charge = float(landmarks.charge[y // ZOOM, x // ZOOM])
-        label = (offset.real, offset.imag, math.copysign(math.sqrt(abs(charge)), charge))
+        lean = complex(surround[y // ZOOM, x // ZOOM])
+        label = (
+            offset.real,
+            offset.imag,
+            math.copysign(math.sqrt(abs(charge)), charge),
+            lean.real,
+            lean.imag,
+        )
         graph.add_node(numbers[y, x], x=place.real, y=place.imag, label=label, size=1.0)
         if before:
             doubled = cmath.exp(2j * math.atan2(y - before[0], x - before[1]))

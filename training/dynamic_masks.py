@@ -1,0 +1,80 @@
+"""Rolled prints in, each class's dynamic mask and the weights that turn costs into a vote out."""
+
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fpd.classify.dynamic_masks import MODEL_FILE, cost_vector
+from fpd.classify.evidence import Evidence
+from fpd.classify.odds import softmax
+from fpd.graphs.masks import POINTS, Mask, fit_mask, sample_flow
+from fpd.verdict import CLASSES
+from training.impressions import Variety, pool_of
+from training.sample import Lesson
+
+VARIETY = Variety(copies=2, flat_share=0.2, turn_degrees=6)
+ROUNDS = 3
+PRINTS_A_ROUND = 150
+VOTING_PRINTS = 1500
+FIRST_SPREAD_CELLS = 4.0
+MIN_VARIANCE = 1.0  # square cells: a vertex moves in steps of two
+# Cores and deltas of a textbook print, as x + iy cells from the anchor.
+FIRST_VERTICES: dict[str, tuple[list[complex], list[complex]]] = {
+    "A": ([], []),
+    "T": ([0], [5j]),
+    "L": ([0], [8 + 11j]),
+    "R": ([0], [-8 + 11j]),
+    "W": ([-3j, 3j], [-14 + 13j, 14 + 13j]),
+}
+
+
+def _seen(evidence: Evidence) -> NDArray[np.complex64]:
+    return sample_flow(evidence.flow, evidence.landmarks.anchor)
+
+
+def _first_mask(cores: list[complex], deltas: list[complex]) -> Mask:
+    rests = np.array(cores + deltas, np.complex64)
+    precisions = np.tile(np.eye(2, dtype=np.float32) / FIRST_SPREAD_CELLS**2, (len(rests), 1, 1))
+    return Mask(np.arange(len(rests)) < len(cores), rests, precisions, np.ones(len(POINTS), np.complex64))
+
+
+def _averaged(mask: Mask, prints: list[NDArray[np.complex64]]) -> Mask:
+    """The mean of the mask's fits to prints of its class."""
+    fits = [fit_mask(mask, seen) for seen in prints]
+    departure = np.sum([seen[fit.turn] * fit.field.conj() for seen, fit in zip(prints, fits, strict=True)], 0)
+    vertices = np.array([fit.vertices for fit in fits]).T
+    covariances = np.reshape([np.cov(vertex.real, vertex.imag) for vertex in vertices], (-1, 2, 2))
+    precisions = np.linalg.inv(covariances + MIN_VARIANCE * np.eye(2)).astype(np.float32)
+    return Mask(
+        mask.is_core, vertices.mean(axis=1), precisions, mask.background * np.exp(1j * np.angle(departure))
+    )
+
+
+def _regress(costs: NDArray[np.float64], targets: NDArray[np.float32]) -> NDArray[np.float64]:
+    """Multinomial logistic regression with a light ridge. Half the costs' Gram matrix bounds the Hessian."""
+    step = np.linalg.inv(costs.T @ costs / 2 + np.eye(costs.shape[1]))
+    weights = np.zeros((costs.shape[1], targets.shape[1]))
+    for _ in range(1000):
+        weights += step @ (costs.T @ (targets - softmax(costs @ weights)) - weights)
+    return weights
+
+
+def train(lesson: Lesson, folder: Path) -> None:
+    rng = np.random.default_rng(lesson.seed)
+    pool = pool_of(lesson.rolled, _seen, VARIETY, lesson.seed)
+    targets, chances = pool.targets(), pool.chances()
+    masks = []
+    for label, odds in zip(CLASSES, chances * targets.T, strict=True):
+        mask = _first_mask(*FIRST_VERTICES[label])
+        for drawn in rng.choice(len(odds), (ROUNDS, PRINTS_A_ROUND), p=odds / odds.sum()):
+            mask = _averaged(mask, [pool.views[i] for i in drawn])
+        masks.append(mask)
+    voting = rng.choice(len(chances), VOTING_PRINTS, p=chances)
+    weights = _regress(np.array([cost_vector(masks, pool.views[i]) for i in voting]), targets[voting])
+    arrays = {
+        f"{c}_{name}": array
+        for c, mask in zip(CLASSES, masks, strict=True)
+        for name, array in vars(mask).items()
+    }
+    np.savez_compressed(folder / MODEL_FILE, weights=weights, **arrays)

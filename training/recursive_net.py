@@ -1,0 +1,198 @@
+"""Rolled prints with soft targets and live prints without labels in, the recursive network out.
+
+Live fingers are model-labelled part-way through, by the network's vote on all their impressions.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import onnx
+import torch
+from numpy.typing import NDArray
+from torch import nn
+
+from fpd.classify.evidence import Evidence
+from fpd.classify.odds import MIRRORED_CLASSES
+from fpd.classify.recursive_net import MODEL_FILE, DpagArrays
+from fpd.graphs.dpag import EDGE_LABEL, NODE_LABEL, SLOTS
+from fpd.graphs.regions import MAX_REGIONS
+from fpd.verdict import CLASSES, NATURAL_SHARES
+from training.export import export_onnx
+from training.impressions import Pool, Variety, pool_of
+from training.muon import Muon
+from training.sample import Lesson
+
+ROLLED = Variety(copies=16, flat_share=0.35, turn_degrees=9, tilted_share=0.15)
+LIVE = Variety(copies=10, flat_share=0.3, turn_degrees=9)
+RELABEL_AT = (0.4, 0.7)  # shares of the training
+
+
+@dataclass(frozen=True)
+class Recipe:
+    steps: int = 1400
+    batch: int = 128
+    width: int = 128
+    state: int = 48
+    rate: float = 0.02
+    decay: float = 0.05
+    label_noise: float = 0.2  # in standard deviations of each attribute
+    node_dropout: float = 0.1
+    live_share: float = 0.1
+
+
+@dataclass(frozen=True, eq=False)
+class Dpag:
+    arrays: DpagArrays
+    heights: NDArray[np.int8]  # the longest way down from each node; the super-source's is MAX_REGIONS
+
+
+def _dpag(evidence: Evidence) -> Dpag:
+    arrays = DpagArrays.of(evidence.dpag)
+    heights = [0] * len(arrays.node_labels)
+    for parent, child, _ in reversed(arrays.links.tolist()):
+        heights[parent] = max(heights[parent], heights[child] + 1)
+    return Dpag(arrays, np.array([MAX_REGIONS, *heights[1:]], np.int8))
+
+
+class RecursiveNet(nn.Module):
+    """A node's state comes from its label and its children's states, each gated by its slot and edge.
+
+    The output reads the super-source's state and, since a long chain forgets its far end, the strongest
+    response of any node.
+    """
+
+    mean: torch.Tensor
+    deviation: torch.Tensor
+
+    def __init__(self, recipe: Recipe, node_labels: NDArray[np.float32]) -> None:
+        super().__init__()
+        width, state = recipe.width, recipe.state
+        self.register_buffer("mean", torch.tensor(node_labels.mean(axis=0)))
+        self.register_buffer("deviation", torch.tensor(node_labels.std(axis=0) + 0.1))
+        self.read = nn.Sequential(nn.Linear(NODE_LABEL, width), nn.ReLU(), nn.Linear(width, width), nn.ReLU())
+        self.own = nn.Linear(width, state)
+        self.edge_gate = nn.Linear(EDGE_LABEL, state)
+        self.slot_gate = nn.Parameter(torch.zeros(SLOTS + 1, state))
+        self.inherit = nn.Linear(state, state, bias=False)
+        self.respond = nn.Linear(state, width)
+        self.judge = nn.Sequential(nn.Linear(width + state, width), nn.ReLU())
+        self.output = nn.Linear(width, len(CLASSES))
+
+    def _gates(self, edge_labels: torch.Tensor, slots: torch.Tensor) -> torch.Tensor:
+        return torch.sigmoid(self.edge_gate(edge_labels) + self.slot_gate.index_select(0, slots))
+
+    def _logits(self, source_state: torch.Tensor, strongest: torch.Tensor) -> torch.Tensor:
+        logits: torch.Tensor = self.output(self.judge(torch.cat([source_state, strongest], -1)))
+        return logits
+
+    def forward(
+        self, node_labels: torch.Tensor, edge_labels: torch.Tensor, links: torch.Tensor
+    ) -> torch.Tensor:
+        """One graph, as exported. Updating all nodes at once is exact after as many sweeps as it is deep."""
+        read = self.read((node_labels - self.mean) / self.deviation)
+        own, gates = self.own(read), self._gates(edge_labels, links[:, 2])
+        children = links[:, 1]
+        is_parent = (torch.arange(node_labels.shape[0])[:, None] == links[:, 0]).float()
+        states = own.tanh()
+        for _ in range(MAX_REGIONS):
+            states = (own + self.inherit(is_parent @ (gates * states[children]))).tanh()
+        return self._logits(states[0], (read + self.respond(states)).amax(0))
+
+    def forward_many(self, dpags: Sequence[Dpag], noise: float = 0, node_dropout: float = 0) -> torch.Tensor:
+        """The same for many graphs, from the leaves up, with each node computed once."""
+        node_labels, edge_labels, links = map(np.concatenate, zip(*(d.arrays for d in dpags), strict=True))
+        counts = np.array([(len(d.heights), len(d.arrays.links)) for d in dpags])
+        heights = np.concatenate([dpag.heights for dpag in dpags])
+        order = heights.argsort(kind="stable")
+        rank = order.argsort()
+        firsts = counts[:, 0].cumsum() - counts[:, 0]
+        parents, children = rank[links[:, :2].T + np.repeat(firsts, counts[:, 1])]
+        by_parent = parents.argsort(kind="stable")
+        parents, children = parents[by_parent], children[by_parent]
+        ends = np.unique(heights, return_counts=True)[1].cumsum()
+        node_runs, edge_runs = (
+            np.diff(run, prepend=0).tolist() for run in (ends, parents.searchsorted(ends))
+        )
+
+        labels = (torch.from_numpy(node_labels[order]) - self.mean) / self.deviation
+        read = self.read(labels + noise * torch.randn_like(labels))
+        gates = self._gates(torch.from_numpy(edge_labels[by_parent]), torch.from_numpy(links[by_parent, 2]))
+        edges = (
+            torch.split(part, edge_runs) for part in (gates, torch.tensor(parents), torch.tensor(children))
+        )
+        states = torch.empty(0, gates.shape[1])
+        for own, gate, parent, child in zip(torch.split(self.own(read), node_runs), *edges, strict=True):
+            heard = torch.zeros_like(own).index_add(
+                0, parent - len(states), gate * states.index_select(0, child)
+            )
+            states = torch.cat([states, (own + self.inherit(heard)).tanh()])
+
+        # Only the strongest node has a gradient, so find it without one. The super-source is never dropped.
+        responses = read + self.respond(states)
+        nodes = np.arange(MAX_REGIONS + 1)
+        heeded = (nodes < counts[:, :1]) & (torch.rand(len(dpags), len(nodes)).numpy() >= node_dropout)
+        members = torch.from_numpy(rank[firsts[:, None] + nodes * heeded])
+        winners = members.gather(1, responses.detach()[members].max(1).indices)
+        return self._logits(states[-len(dpags) :], responses.gather(0, winners))
+
+
+def _label_fingers(network: RecursiveNet, live: Pool[Dpag]) -> NDArray[np.float32]:
+    with torch.no_grad():
+        parts = [network.forward_many(live.views[i : i + 256]) for i in range(0, len(live.views), 256)]
+    log_p = torch.cat(parts).log_softmax(1)
+    log_p = torch.where(torch.from_numpy(live.mirrored)[:, None], log_p[:, MIRRORED_CLASSES], log_p)
+    _, fingers = np.unique([sample.finger for sample in live.samples], return_inverse=True)
+    means = torch.stack(
+        [log_p[fingers[live.owners] == finger].mean(0) for finger in range(fingers.max() + 1)]
+    )
+    return live.spread((2 * means + torch.tensor(NATURAL_SHARES).log()).softmax(1).numpy()[fingers])
+
+
+def fit(lesson: Lesson, recipe: Recipe, bag: int | None = None) -> RecursiveNet:
+    """With a `bag` number, on that bootstrap replica of the rolled prints."""
+    rng = np.random.default_rng([lesson.seed, 0 if bag is None else bag + 1])
+    torch.manual_seed(int(rng.integers(2**31)))
+    rolled = pool_of(lesson.rolled, _dpag, ROLLED, lesson.seed)
+    live = pool_of(lesson.live if recipe.live_share else [], _dpag, LIVE, lesson.seed)
+    targets, chances = rolled.targets(), rolled.chances()
+    if bag is not None:
+        count = len(lesson.rolled)
+        chances *= np.bincount(rng.integers(count, size=count), minlength=count)[rolled.owners]
+    network = RecursiveNet(recipe, np.concatenate([dpag.arrays.node_labels for dpag in rolled.views[::17]]))
+    matrices = {n: w for n, w in network.named_parameters() if w.ndim == 2 and min(w.shape) >= recipe.state}
+    muon = Muon(matrices.values(), recipe.decay)
+    adam = torch.optim.Adam([weight for name, weight in network.named_parameters() if name not in matrices])
+    live_targets = np.empty((0, len(CLASSES)), np.float32)
+    for step, drawn in enumerate(
+        rng.choice(len(chances), (recipe.steps, recipe.batch), p=chances / chances.sum())
+    ):
+        if live.views and step in [int(share * recipe.steps) for share in RELABEL_AT]:
+            live_targets = _label_fingers(network, live)
+        extra = rng.permutation(len(live_targets))[: round(recipe.live_share * recipe.batch)]
+        dpags = [rolled.views[i] for i in drawn] + [live.views[i] for i in extra]
+        logits = network.forward_many(dpags, recipe.label_noise, recipe.node_dropout)
+        loss = nn.functional.cross_entropy(
+            logits, torch.from_numpy(np.vstack([targets[drawn], live_targets[extra]]))
+        )
+        network.zero_grad()
+        torch.autograd.backward(loss)
+        pace = min((step + 1) / 30, 1, (1 - step / recipe.steps) / 0.8)
+        adam.param_groups[0]["lr"] = 0.005 * pace
+        adam.step()
+        muon.step(recipe.rate * pace)
+    return network
+
+
+def save(network: RecursiveNet, folder: Path) -> None:
+    labels = {"node_labels": torch.zeros(3, NODE_LABEL), "edge_labels": torch.zeros(2, EDGE_LABEL)}
+    export_onnx(network, folder / MODEL_FILE, **labels, links=torch.tensor([[0, 1, 0], [1, 2, 0]]))
+    model = onnx.load(folder / MODEL_FILE)
+    for tensor, counts in zip(model.graph.input, ("nodes", "edges", "edges"), strict=True):
+        tensor.type.tensor_type.shape.dim[0].dim_param = counts  # the inputs are not one batch
+    onnx.save(model, folder / MODEL_FILE)
+
+
+def train(lesson: Lesson, folder: Path) -> None:
+    save(fit(lesson, Recipe()), folder)

@@ -1,0 +1,24 @@
+"""Rolled prints in, the prototypes and edit costs of the region-knn expert out."""
+
+from pathlib import Path
+
+from fpd.classify.evidence import Evidence
+from fpd.classify.region_knn import MODEL_FILE, NEIGHBOURS
+from fpd.graphs.edit_distance import EditCosts, GraphStack, stack_graphs
+from fpd.graphs.regions import MAX_REGIONS
+from fpd.graphs.relational import EDGE_LABEL, NODE_LABEL
+from training.impressions import Variety, pool_of
+from training.prototypes import Recipe, learn_prototypes
+from training.sample import Lesson
+
+VARIETY = Variety(copies=2, flat_share=0.2, turn_degrees=8)
+RECIPE = Recipe(per_class=12, neighbours=NEIGHBOURS, steps=350, node_size=3.0, edge_weight=0.1)
+
+
+def _graph(evidence: Evidence) -> GraphStack:
+    return stack_graphs([evidence.relational_graph], EditCosts.even(NODE_LABEL, EDGE_LABEL), MAX_REGIONS)
+
+
+def train(lesson: Lesson, folder: Path) -> None:
+    pool = pool_of(lesson.rolled, _graph, VARIETY, lesson.seed)
+    learn_prototypes(pool, RECIPE, lesson.seed).save(folder / MODEL_FILE)
