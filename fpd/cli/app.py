@@ -3,9 +3,12 @@
 Command modules import OpenCV and onnxruntime inside their functions, so that help and status start fast.
 """
 
+import os
+
 import typer
 
 from fpd.cli import (
+    bench,
     classify,
     daemons,
     demo,
@@ -39,11 +42,13 @@ app.add_typer(people.app)
 app.add_typer(records.app)
 app.add_typer(upkeep.app)
 app.add_typer(evaluate.app)
+app.add_typer(bench.app)
 app.add_typer(keys.app)
 app.add_typer(system.app)
 
 
 def main() -> None:
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # idle threads spin after every small product
     try:
         app()
     except FpdError as error:

@@ -102,7 +102,6 @@ def _daemon(name: str, file: Path | None, **flags: object) -> Iterator["Config"]
 
     os.umask(0o077)
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))  # a dump would hold prints
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # idle threads spin after every small product
     try:
         config = load_config(file, **flags)
         start_logging(name, config.log_level)

@@ -1,0 +1,79 @@
+"""Frames in, the CPU time that each stage takes on them out."""
+
+import time
+from collections import defaultdict
+from collections.abc import Callable
+from dataclasses import dataclass
+from itertools import cycle, islice
+from typing import TypeVar
+
+import numpy as np
+
+from fpd.classify.classifier import Classifier
+from fpd.match.entry import make_entry
+from fpd.match.extraction import extract_template
+from fpd.match.index import Index
+from fpd.pipeline import examine
+from fpd.ridges.faults import find_fault
+from fpd.ridges.ridge_map import map_ridges
+from sensor.frame import Frame
+from sensor.synthetic.prints import draw_print
+
+PATTERNS = "LRW" * 6 + "AT"  # about as common as among people
+VERDICT, IDENTITY = "frame to verdict", "frame to identity"
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Timing:
+    stage: str
+    median_ms: float
+    p99_ms: float
+
+
+class Stopwatch:
+    """Keeps the CPU seconds of every run, by stage."""
+
+    def __init__(self) -> None:
+        self.seconds: dict[str, list[float]] = defaultdict(list)
+
+    def run(self, stage: str, work: Callable[[], T]) -> T:
+        started = time.process_time()
+        result = work()
+        self.seconds[stage].append(time.process_time() - started)
+        return result
+
+    def add_up(self, total: str, *stages: str) -> None:
+        self.seconds[total].append(sum(self.seconds[stage][-1] for stage in stages))
+
+    def timings(self) -> list[Timing]:
+        return [
+            Timing(stage, *(1000 * np.percentile(seconds, [50, 99])).round(3).tolist())
+            for stage, seconds in self.seconds.items()
+        ]
+
+
+def synthetic_frames(impression: int) -> list[Frame]:
+    return [draw_print(pattern, finger, impression) for finger, pattern in enumerate(PATTERNS)]
+
+
+def synthetic_gallery(size: int, classifier: Classifier) -> Index:
+    """Copies of a few fingers. Each has its own memory, so a search reads as much as in a real gallery."""
+    probes = [examine(frame, classifier) for frame in synthetic_frames(impression=0)]
+    filings = [(probe.verdict.candidates, make_entry(probe.template)) for probe in probes if probe.template]
+    index = Index()
+    for number, (partitions, entry) in enumerate(islice(cycle(filings), size)):
+        index.add(number, partitions, bytes(memoryview(entry)))
+    return index
+
+
+def time_touch(frame: Frame, classifier: Classifier, gallery: Index, watch: Stopwatch) -> None:
+    """The way of `examine` and a search, a stage at a time. The frame must be one that is not rejected."""
+    ridge_map = watch.run("ridge map", lambda: map_ridges(frame))
+    watch.run("checks", lambda: find_fault(ridge_map))
+    verdict = watch.run("experts and fusion", lambda: classifier.classify_flow(ridge_map.flow, ridge_map))
+    watch.add_up(VERDICT, "ridge map", "checks", "experts and fusion")
+    template = watch.run("template", lambda: extract_template(ridge_map))
+    watch.run("search", lambda: gallery.search(template, verdict.candidates))
+    watch.add_up(IDENTITY, VERDICT, "template", "search")
