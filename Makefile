@@ -6,7 +6,7 @@ WORK ?= build/training
 SYSTEMD_CACHE ?= build/systemd
 KERNELS := $(shell find fpd -name '*.pyx' -o -name '*.h')
 
-.PHONY: demo test stress test-systemd lint bench retrain results clean
+.PHONY: demo test stress test-systemd lint bench docs retrain results clean
 
 demo: $(VENV)/.run
 	$(BIN)/fpd demo
@@ -27,6 +27,13 @@ lint: $(VENV)/.test $(VENV)/.lint $(VENV)/.train
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+# Rewrites the tables of docs/performance.md, so run it on an idle machine.
+bench: $(VENV)/.bench
+	$(BIN)/python -m tests.benchmarks.performance $(DATA)
+
+docs: $(VENV)/.run
+	$(BIN)/python -m tests.cli_reference
 
 retrain: $(VENV)/.train
 	$(BIN)/python -m training retrain $(DATA) --work $(WORK)
