@@ -19,10 +19,10 @@ def _extractor():
 
 
 def as_png(frame):
-    """At 500 dpi and without compression, so that the peer's time is not spent on decoding."""
+    """At 500 dpi, and compressed: the binding copies each byte in Python, which costs more than decoding."""
     scale = DEFAULT_DPI / frame.dpi
     pixels = cv2.resize(frame.pixels, None, fx=scale, fy=scale, interpolation=cv2.INTER_CUBIC)
-    return cv2.imencode(".png", pixels, [cv2.IMWRITE_PNG_COMPRESSION, 0])[1].tobytes()
+    return cv2.imencode(".png", pixels, [cv2.IMWRITE_PNG_COMPRESSION, 6])[1].tobytes()
 
 
 def extract(png):
