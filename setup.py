@@ -3,4 +3,8 @@
 from Cython.Build import cythonize
 from setuptools import setup
 
-setup(ext_modules=cythonize("fpd/**/*.pyx", build_dir="build/cython"))
+kernels = cythonize("fpd/**/*.pyx", build_dir="build/cython")
+for kernel in kernels:
+    kernel.extra_compile_args = [*kernel.extra_compile_args, "-g0"]  # debug data is most of the size
+
+setup(ext_modules=kernels, options={"build_ext": {"parallel": True}})
