@@ -6,12 +6,13 @@ from contextlib import ExitStack
 
 import pytest
 
+from fpd.events import Identified
 from fpd.gallery.database import Access
 from fpd.gallery.journal import Caller
 from fpd.protocol import Right
 from fpd.registry.registry import Registry
 from fpd.results import DEFAULT_FINGER
-from tests.service.rig import PEOPLE, Rig, free_ports, probe
+from tests.service.rig import PEOPLE, SMALL_BLANK, Rig, free_ports, probe
 
 
 @pytest.fixture(scope="session")
@@ -59,6 +60,9 @@ def service(_shared_service):
     ExitStack.__init__(rig)  # what a test opens is closed at its end, but the daemons stay
     with rig:
         yield rig
+    with rig:  # the next test must not hear the answer to one of this test's touches
+        rig.await_lease_end()
+        rig.listen().next(Identified, file=str(rig.drop(SMALL_BLANK)))
     for person in [each.person for each in rig.client.people() if each.person not in PEOPLE]:
         rig.client.delete(person)
     assert rig.matcher.process.poll() is None and rig.classifier.process.poll() is None

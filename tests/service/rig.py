@@ -32,6 +32,7 @@ from sensor.synthetic.prints import draw_blank, draw_print
 PATIENCE_S = 90  # only a failing test waits this long
 VALID_S = 60  # so that no touch expires merely because the machine is busy
 FPD = [sys.executable, "-m", "fpd"]
+SMALL_BLANK = b"P5 64 64 255\n" + bytes([250]) * 64 * 64
 PEOPLE = {"alice": "L1", "bob": "W7", "carol": "R4"}
 
 

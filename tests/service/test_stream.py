@@ -25,6 +25,7 @@ from fpd.events import (
 from fpd.service.gate import QUEUED_EVENTS
 from tests.service.rig import VALID_S, image
 
+PATIENT_WITH_READERS = "import fpd.service.readers as r; r.SILENCE_S = 600"  # a scripted one has no pulse
 JUMPING_CLOCK = """
 import itertools, time
 _real, _jumps = time.time, itertools.cycle([1e9, -1e9, 0])
@@ -117,7 +118,7 @@ def test_a_time_of_day_that_jumps_neither_spoils_nor_revives_a_match(rig, monkey
 
 
 def test_late_lost_and_repeated_touches_are_each_told_once(rig):
-    rig.start("matcher", keep_events=4)
+    rig.start("matcher", keep_events=4, patch=PATIENT_WITH_READERS)
     reader, events = rig.scripted_reader(), rig.listen()
     late = reader.touch("L1", age_s=VALID_S + 1)
     assert events.next().waited_s > VALID_S

@@ -8,7 +8,6 @@ from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-import cv2
 import msgspec
 import numpy as np
 import pytest
@@ -19,10 +18,10 @@ from PIL import Image
 from fpd import protocol
 from fpd.client import Client
 from fpd.errors import error_types
-from fpd.events import Classified, Gap, Identified, TouchFailed
+from fpd.events import Classified, Gap, Identified, TouchFailed, is_match
 from fpd.results import BadImage, Record
 from fpd.service.link import Examined, Job, Orders, PackedProbe, Report, Touch
-from tests.service.rig import PATIENCE_S, PEOPLE, Rig, frame, image, probe, resident_mb
+from tests.service.rig import PATIENCE_S, PEOPLE, SMALL_BLANK, Rig, frame, image, probe, resident_mb
 
 FULL = bool(os.environ.get("FPD_STRESS"))
 MESSAGES, IMAGES, TOUCHES = (100_000, 10_000, 50_000) if FULL else (2000, 100, 400)
@@ -30,7 +29,6 @@ CLIENTS, READERS, ROUNDS = (50, 8, 10) if FULL else (8, 2, 2)
 KEPT_EVENTS = TOUCHES // 10
 WINDOW = 20  # sent ahead of their answers
 ODD_VALUES = [None, True, -1, 2**70, 1e308, "", "\0", "A" * 300, "QUFB", [], [[]], {}, {"type": "ping"}]
-SMALL_BLANK = cv2.imencode(".pgm", np.full((64, 64), 250, np.uint8))[1].tobytes()
 
 pytestmark = pytest.mark.timeout(3600 if FULL else 300)
 
@@ -148,9 +146,10 @@ def test_damaged_images_from_clients_and_the_scanner_harm_nothing(rig):
     Image.fromarray(frame("L1").pixels[80:336, 60:316]).save(file := io.BytesIO(), "WSQ")
     seeds.append(file.getvalue())
     outcomes, events = Counter(), rig.listen(for_s=3600)
-    for _ in range(IMAGES // 100):
-        dropped = {str(rig.drop(damaged(rng.choice(seeds), rng))) for _ in range(50)}
-        for _ in range(50):
+    batch = min(250, IMAGES // 2)  # the folder scanner gives a bad file seconds to be completed
+    for _ in range(IMAGES // 2 // batch):
+        dropped = {str(rig.drop(damaged(rng.choice(seeds), rng))) for _ in range(batch)}
+        for _ in range(batch):
             try:
                 outcomes[rig.client.classify(damaged(rng.choice(seeds), rng)).status.value] += 1
             except BadImage as error:
@@ -193,9 +192,9 @@ def test_many_clients_and_readers_are_all_answered_and_a_stalled_subscriber_sees
         answers = [witness.answer() for _ in range(READERS * (ROUNDS + blanks))]
         for each in work:
             each.result()
-    assert Counter(answer.reader for answer in answers if answer.person == "bob") == {
-        i.name: ROUNDS for i in inboxes
-    }
+    assert len({answer.touch for answer in answers}) == len(answers)  # on a busy machine, some as expired
+    matched = Counter(answer.reader for answer in answers if is_match(answer) and answer.person == "bob")
+    assert matched == {inbox.name: ROUNDS for inbox in inboxes}
     while stalled.next().sequence < answers[-1].sequence:
         pass
     missed = sum(event.missed for event in stalled.seen if isinstance(event, Gap))
