@@ -1,7 +1,7 @@
 # cython: language_level=3, boundscheck=False, wraparound=False
 # distutils: extra_compile_args = -O3 -ffp-contract=off -fno-math-errno -fno-trapping-math
 # distutils: include_dirs = fpd/match
-# distutils: depends = fpd/match/kernels/entry.h fpd/match/kernels/screen.h fpd/match/kernels/pairing.h fpd/match/kernels/evidence.h
+# distutils: depends = fpd/match/kernels/entry.h fpd/match/kernels/screen.h fpd/match/kernels/pairing.h fpd/match/kernels/evidence.h fpd/match/kernels/dispatch.h
 """Python's way into the C of kernels/. Contraction is off so that x86-64 and aarch64 round alike."""
 
 from cpython.bytes cimport PyBytes_AS_STRING
@@ -25,9 +25,6 @@ cdef extern from "kernels/dispatch.h" nogil:
         int count
         int ours[MAX_POINTS]
         int theirs[MAX_POINTS]
-        float x[MAX_POINTS]
-        float y[MAX_POINTS]
-    float P[32]
     const char *borrow_bytes "PyBytes_AS_STRING"(PyObject *)
     void fill_angle_tables()
     bint is_entry(const uint8_t *, size_t)
@@ -39,11 +36,6 @@ cdef enum:
     SPARE_ROOM = 1024  # for what other threads add while the arrays are being made
 
 fill_angle_tables()
-
-def tune(int i, v=None):
-    if v is not None:
-        P[i] = v
-    return P[i]
 
 
 cdef const uint8_t *checked(bytes entry) except NULL:

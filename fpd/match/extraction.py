@@ -11,7 +11,7 @@ from fpd.match.template import MINUTIA, PERIOD_STEPS_PER_PX, TEXTURE_CELL_PX, Te
 from fpd.ridges.enhancement import SAMPLE_PX, Floats, Wave, enhance
 from fpd.ridges.ridge_map import RidgeMap
 
-MIN_QUALITY = 0.25  # below it a spiral helps other fingers more than its own
+MIN_QUALITY = 0.15  # below it a spiral helps other fingers more than its own
 CLARITY_RANGE = (0.25, 0.7)  # the wave's magnitude in noise, and on clean ridges
 _CELL = TEXTURE_CELL_PX // SAMPLE_PX
 

@@ -14,8 +14,8 @@ from fpd.match.scoring import score
 from fpd.match.template import Template
 from fpd.verdict import CLASSES, HenryClass
 
-MIN_SHORTLIST = 128  # entries that get the full comparison
-SHORTLIST_SHARE = 1 / 400  # of a large search, where it then takes about a fifth of the time
+MIN_SHORTLIST = 64  # entries that get the full comparison
+SHORTLIST_SHARE = 1 / 400  # of a large search, where it then takes about a seventh of the time
 
 Shelf = dict[int, bytes]
 

@@ -17,8 +17,8 @@ MAX_POSITION = 10
 MAX_VIEWS_OF_A_FINGER = 16  # a view's number has four bits
 PX_PER_CM = 197  # 500 dpi
 PLAUSIBLE_PX_PER_CM = range(39, 1576)  # 100 to 4,000 dpi
-UNSTATED_QUALITY = 70  # of 100: the mean of our own minutiae
-LOWEST_QUALITY = 25  # as for our own; other makers' scales have no agreed meaning
+UNSTATED_QUALITY = 75  # of 100: about the mean of our own minutiae
+LOWEST_QUALITY = 15  # as for our own; other makers' scales have no agreed meaning
 
 _MAGIC = b"FMR\0"
 _SHORTEST_ANSI = 26

@@ -11,7 +11,7 @@ from fpd.match.model import network
 MOST_FOR_A_PAIR = 10
 # A small overlap proves little, so its mean errors are drawn towards those of two different fingers.
 PRIOR_CELLS = 8.0
-STRANGERS_ERRORS = (0.6, 0.25, 0.11, 0.07, 0.15)
+STRANGERS_ERRORS = (0.65, 0.3, 0.13, 0.11, 0.16)
 
 Column = NDArray[np.float32]
 
@@ -67,7 +67,7 @@ def features(rows: NDArray[np.float32]) -> NDArray[np.float32]:
 
 
 def score(rows: NDArray[np.float32]) -> NDArray[np.float32]:
-    """On the scale of threshold.py. Minutiae without a texture have a scorer and a calibration of their own."""
+    """On the scale of threshold.py. Minutiae without a texture have a scorer of their own."""
     inputs, found = features(rows), Evidence(*rows.T)
     scores = np.where(found.measured, network("score")(inputs)[:, 0], network("bare_score")(inputs)[:, 0])
     return np.clip(scores, 0, MOST_FOR_A_PAIR * np.maximum(found.pairs - 1, 0))

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fpd.match.template import Kind
-from fpd.ridges.enhancement import SAMPLE_PX, Floats, Wave, phase, smooth
+from fpd.ridges.enhancement import SAMPLE_PX, Floats, Wave, smooth
 
 MAX_SPIRALS = 400  # noise is full of them; the clearest are kept
 EDGE_SAMPLES = 2.5  # nearer than this to the print's edge, every ridge seems to end
@@ -38,12 +38,12 @@ class Steps:
 
 def measure_steps(wave: Wave) -> Steps:
     """Each array is one row and one column smaller than the wave's."""
-    angle = phase(wave.signal)
+    angle = np.asarray(cv2.phase(wave.signal.real.copy(), wave.signal.imag.copy()), np.float32)
     kx, ky = cv2.polarToCart(wave.wavenumber, wave.normal)
 
     def step(here: tuple[slice, slice], there: tuple[slice, slice], k: Floats) -> tuple[Floats, Floats]:
         # Where the normal jumps by a half turn, the phase runs backwards.
-        sense = np.where(np.abs(wave.normal[there] - wave.normal[here]) > np.pi / 2, -1, 1).astype(np.float32)
+        sense = np.copysign(np.float32(1), np.pi / 2 - np.abs(wave.normal[there] - wave.normal[here]))
         ahead = sense * angle[there] - angle[here] - k[here]
         return ahead - 2 * np.pi * np.rint(ahead / (2 * np.pi)), sense
 
@@ -75,7 +75,7 @@ def find_spirals(wave: Wave, steps: Steps) -> Spirals:
     gaps = np.abs(places[:, None] - places) + np.diag(np.full(len(places), np.inf))
     opposed = (directions[:, None] * directions.conj()).real < 0
     sides = around(strength, [3j, -3j, 6j, -6j])
-    contrast = wave.contrast / np.median(wave.contrast[wave.mask])
+    contrast = wave.contrast / (np.median(wave.contrast[::2, ::2][wave.mask[::2, ::2]]) + 1e-3)
     signs = np.column_stack(
         [
             near[y, x],

@@ -15,8 +15,8 @@ TEXTURE_CELL_PX = 16
 PERIOD_STEPS_PER_PX = 12
 
 # Sums of the minutiae's qualities, each from 0 to 1. Below the first a search can't reach a threshold.
-SEARCHABLE_DETAIL = 4.0
-ENROLLABLE_DETAIL = 7.0
+SEARCHABLE_DETAIL = 5.0
+ENROLLABLE_DETAIL = 9.0
 
 MINUTIA = np.dtype([("x", "<u2"), ("y", "<u2"), ("angle", "u1"), ("kind", "u1"), ("quality", "u1")])
 

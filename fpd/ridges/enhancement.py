@@ -19,15 +19,14 @@ from fpd.ridges.ridge_map import RidgeMap
 SAMPLE_PX = 2
 CELL = CELL_PX // SAMPLE_PX  # in samples, as are all lengths below
 SIDE = 16  # of a kernel
-STEERED_ANGLES = 32
-STEERED_PERIODS = np.geomspace(2.8, 7.5, 10)  # 5.6 to 15 px
 SURVEY_ANGLES = 16
 SURVEY_PERIODS = (0.8, 1.0, 1.25)  # times the print's typical period
 SURVEY_SIGMA = 3.4
-ACROSS_SIGMA = 2.3
-ALONG_SIGMAS = (3.4, 2.2)  # for straight ridges, where a long kernel bridges creases, and for bent ones
-BENT = 0.85  # the agreement of neighbouring cells' orientations, below which ridges count as bent
-NEAR, FAR, FARW, POW = 0.9, 2.5, 1.0, 1.0
+# In cells. A wave must be strong both near by and further out; wider circles would flatten the core.
+NEAR_SIGMA, FAR_SIGMA = 0.7, 1.8
+STEERED_ANGLES = 32
+STEERED_PERIODS = np.geomspace(2.8, 7.5, 10)  # 5.6 to 15 px
+ACROSS_SIGMA, ALONG_SIGMA = 2.15, 2.65  # bridges pores and creases, and keeps minutiae a period apart
 _PIXEL_STEPS, _KERNEL_STEPS = 512, 1 << 16  # fixed point, with room for the sum in 32 bits
 
 Floats = NDArray[np.float32]
@@ -55,11 +54,6 @@ def smooth(values: NDArray[np.generic], sigma: float) -> Floats:
     return np.asarray(cv2.GaussianBlur(np.asarray(values, np.float32), (side, side), sigma))
 
 
-def phase(values: NDArray[np.complex64]) -> Floats:
-    """From 0 to 2π; several times as fast as numpy's."""
-    return np.asarray(cv2.phase(np.ascontiguousarray(values.real), np.ascontiguousarray(values.imag)))
-
-
 def _gabor(angles: int, periods: NDArray[np.float64], across: float, along: float) -> Floats:
     """(periods × angles, 2, SIDE²), blind to a constant, and giving 1 for their own wave."""
     y, x = np.mgrid[:SIDE, :SIDE].reshape(2, -1) - (SIDE - 1) / 2
@@ -74,8 +68,8 @@ def _gabor(angles: int, periods: NDArray[np.float64], across: float, along: floa
 
 @cache
 def _steered_kernels() -> NDArray[np.int16]:
-    banks = [_gabor(STEERED_ANGLES, STEERED_PERIODS, ACROSS_SIGMA, along) for along in ALONG_SIGMAS]
-    return np.rint(np.concatenate(banks) * _KERNEL_STEPS).astype(np.int16)
+    bank = _gabor(STEERED_ANGLES, STEERED_PERIODS, ACROSS_SIGMA, ALONG_SIGMA)
+    return np.rint(bank * _KERNEL_STEPS).astype(np.int16)
 
 
 @cache
@@ -92,8 +86,8 @@ def _even_out(image: NDArray[np.uint8]) -> tuple[Floats, Floats]:
     """Samples of unit amplitude, positive on ridges, and the contrast that was divided out."""
     soft = cv2.GaussianBlur(image, (3, 3), 0.6).astype(np.float32)
     samples = cv2.resize(soft, None, fx=1 / SAMPLE_PX, fy=1 / SAMPLE_PX, interpolation=cv2.INTER_AREA)
-    band = smooth(samples, 1.8) - samples
-    contrast = np.sqrt(2 * smooth(band * band, 2.5))
+    band = smooth(samples, 1.4) - samples
+    contrast = np.sqrt(2 * smooth(band * band, 1.8))
     floor = np.float32(0.5 + 0.1 * contrast.mean())
     return np.clip(band / (contrast + floor), -1.5, 1.5).astype(np.float32), contrast
 
@@ -107,11 +101,11 @@ def _survey(ridges: Floats, mask: NDArray[np.bool_], period: float) -> tuple[NDA
     parts = (windows[mask].reshape(-1, SIDE * SIDE) @ _survey_kernels(period)) ** 2
     power = np.add(*np.split(parts, 2, axis=1)).reshape(-1, len(SURVEY_PERIODS), SURVEY_ANGLES)
     by_angle = np.zeros((*mask.shape, SURVEY_ANGLES), np.float32)
-    by_angle[mask] = power.sum(axis=1) ** POW
-    votes = smooth(by_angle, NEAR) * smooth(by_angle, FAR) ** FARW
+    by_angle[mask] = np.sqrt(np.einsum("npa->na", power))
+    votes = smooth(by_angle, NEAR_SIGMA) * smooth(by_angle, FAR_SIGMA)
     votes = (votes / (votes.max(axis=2, keepdims=True) + np.float32(1e-12))) ** 2
     doubled = np.exp(2j * np.pi * np.arange(SURVEY_ANGLES) / SURVEY_ANGLES).astype(np.complex64)
-    vectors = blur(votes @ doubled, 0.6)
+    vectors = blur(votes @ doubled, 0.55)
     by_period = np.zeros((*mask.shape, len(SURVEY_PERIODS)), np.float32)
     by_period[mask] = np.einsum("npa,na->np", power, votes[mask])
     weights = smooth(by_period, 2.0) ** 2 + np.float32(1e-9)
@@ -129,16 +123,15 @@ def enhance(ridge_map: RidgeMap) -> Wave:
     vectors, periods = _survey(ridges, cells, typical)
 
     mask = _enlarge(cells) > 0.5
-    normal = phase(_enlarge(vectors.real) + 1j * _enlarge(vectors.imag)) / 2
-    angle = np.rint(normal * (STEERED_ANGLES / np.pi)).astype(np.int32) % STEERED_ANGLES
-    normal = np.where(angle == 0, 0, normal)  # a normal near π was filtered as one near 0
-    step = _enlarge(np.interp(periods, STEERED_PERIODS, np.arange(len(STEERED_PERIODS))))
-    straightness = _enlarge(
-        np.abs(blur(vectors * cells, 1.0)) / (np.abs(blur(cells.astype(np.complex64), 1.0)) + 1e-6)
-    )
-    choices = ((straightness < BENT) * len(STEERED_PERIODS) + np.rint(step)) * STEERED_ANGLES + angle
+    normal = np.asarray(cv2.phase(_enlarge(vectors.real), _enlarge(vectors.imag)), np.float32) / 2
+    angle = np.rint(normal * (STEERED_ANGLES / np.pi))
+    normal *= angle < STEERED_ANGLES  # a normal near π is filtered as one near 0
+    angle *= angle < STEERED_ANGLES
+    step = np.rint(_enlarge(np.interp(periods, STEERED_PERIODS, np.arange(len(STEERED_PERIODS)))))
+    choices = np.where(mask, step * STEERED_ANGLES + angle, -1).astype(np.int32)
     # An even kernel is centred between samples, so the wave lies half a sample right of and below them.
     padded = np.pad((ridges * _PIXEL_STEPS).astype(np.int16), (SIDE // 2 - 1, SIDE // 2))
-    signal = steer(padded, np.where(mask, choices, -1).astype(np.int32), _steered_kernels())
+    signal = steer(padded, choices, _steered_kernels())
     signal *= np.float32(1 / (_PIXEL_STEPS * _KERNEL_STEPS))
+    straightness = _enlarge(np.abs(blur(vectors * cells, 1.0)) / (smooth(cells, 1.0) + 1e-6))
     return Wave((x, y), mask, signal, normal, _enlarge(2 * np.pi / periods), straightness, contrast)

@@ -21,7 +21,7 @@ def _blotches(rng: np.random.Generator, shape: tuple[int, ...], sigma_cells: flo
     return np.asarray(gaussian_filter(rng.normal(size=shape), sigma_cells) * 3.5 * sigma_cells)
 
 
-def _cell_of(places: Places, shape: tuple[int, ...]) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
+def cell_of(places: Places, shape: tuple[int, ...]) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
     rows, columns = (np.floor(px / TEXTURE_CELL_PX).astype(int) for px in (places.imag, places.real))
     return rows.clip(0, shape[0] - 1), columns.clip(0, shape[1] - 1)
 
@@ -99,17 +99,32 @@ def worn(patch: Patch, rng: np.random.Generator) -> tuple[Patch, NDArray[np.intp
 
     false = rng.choice(centres.ravel(), rng.poisson(harm * centres.size / 45))
     false += 5 * _complex_normal(rng, len(false))
-    false_angles = np.angle(doubled[_cell_of(false, shape)]) / 2 + np.pi * rng.integers(2, size=len(false))
+    false_angles = np.angle(doubled[cell_of(false, shape)]) / 2 + np.pi * rng.integers(2, size=len(false))
     slips = (2.4 * rng.normal(size=count) + 1.1j * rng.normal(size=count)) * np.exp(1j * patch.angles)
     places = np.append(patch.places + slips * (0.5 + harm) * (1.5 - patch.qualities), false)
     angles = np.append(patch.angles + 0.04 * (0.5 + harm) * rng.standard_t(4, count), false_angles)
-    qualities = np.append(patch.qualities + rng.normal(0, 0.13, count), rng.uniform(0.25, 0.7, len(false)))
+    qualities = np.append(patch.qualities + rng.normal(0, 0.13, count), rng.uniform(0.15, 0.7, len(false)))
     lost = np.append(
         rng.random(count) < harm * (0.04 + 0.6 * (1 - patch.qualities)), np.zeros(len(false), bool)
     )
-    kept = ~lost & (clarities[_cell_of(places, shape)] > 0.15)
+    kept = ~lost & (clarities[cell_of(places, shape)] > 0.15)
     kinds = np.append(patch.kinds, np.ones(len(false), np.uint8))
     whole = Patch(
-        places, angles, qualities.clip(0.25, 1), kinds, doubled, log_periods, clarities.clip(0, 1), True
+        places, angles, qualities.clip(0.15, 1), kinds, doubled, log_periods, clarities.clip(0, 1), True
     )
     return select(whole, kept), np.append(np.arange(count), np.full(len(false), -1))[kept]
+
+
+def cropped(patch: Patch, rng: np.random.Generator) -> Patch:
+    """What a small sensor, or a careless touch, shows of it."""
+    centres = cell_centres(*patch.doubled.shape)
+    middle = np.average(centres, weights=patch.clarities + 1e-9) + 25 * _complex_normal(rng, 1)
+    half_width, half_height = rng.uniform(55, 145) * rng.uniform(0.85, 1.15, 2)
+
+    def depth(places: Places) -> NDArray[np.float64]:
+        return np.minimum(
+            half_width - np.abs((places - middle).real), half_height - np.abs((places - middle).imag)
+        )
+
+    clarities = patch.clarities * np.clip(0.4 + depth(centres) / TEXTURE_CELL_PX, 0, 1)
+    return select(replace(patch, clarities=clarities), depth(patch.places) > 5)

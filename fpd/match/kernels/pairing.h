@@ -6,18 +6,24 @@
 #pragma once
 #include "screen.h"
 
-#define AFFINE_VARIANCE (P[2] * P[2])
-#define BEND_VARIANCE (P[3] * P[3])
-#define BEND_REACH2 (P[4] * P[4])
-#define PLACE_VARIANCE (P[5] * P[5])
-#define ANGLE_VARIANCE (P[6] * P[6])
-#define PAIR_GAIN P[7]
-#define LIKENESS_GAIN P[8]
-#define SEEDS ((int)P[9])
-#define PASSES ((int)P[10])
-#define CHANCE_LIKENESS P[11]
-#define SEED_REACH2 (P[12] * P[12])
-#define SEED_STRETCH2 P[13]
+/* The skin. Lengths are in pixels, and angles in 256ths of a turn. */
+#define AFFINE_VARIANCE (.08f * .08f) /* of its stretch and shear as a whole */
+#define BEND_VARIANCE (7.f * 7.f)     /* of its bending beyond that, */
+#define BEND_REACH2 (100.f * 100.f)   /* which places this far apart half share */
+#define PLACE_VARIANCE (2.f * 2.f)    /* of finding a perfect minutia again */
+#define ANGLE_VARIANCE (7.f * 7.f)
+
+/* A pair is taken if its gain is positive. The scorer judges it later, so this is generous. */
+#define PAIR_GAIN 6.5f
+#define LIKENESS_GAIN .03f /* for each step of likeness above the usual */
+#define USUAL_LIKENESS 35
+#define HOPELESS_COST 12
+
+#define SEEDS 4
+#define PASSES 2                    /* a minutia that found no partner tries again when more is known */
+#define SEED_REACH2 (110.f * 110.f) /* pairs support a seed from this near, */
+#define SEED_STRETCH2 (.2f * .2f)   /* if they are this close to rigid, */
+#define SEED_TURN_COSINE .9f        /* and turn alike */
 
 typedef int8_t Likeness[MAX_POINTS][MAX_POINTS]; /* [entry's minutia][probe's minutia] */
 
@@ -68,7 +74,7 @@ KERNEL void find_seeds(const Minutiae *a, const Minutiae *b, Likeness likeness, 
             float ex = bx[other] - bx[k] - (c[k] * dx - s[k] * dy);
             float ey = by[other] - by[k] - (s[k] * dx + c[k] * dy);
             int agrees = (ex * ex + ey * ey < 50 + SEED_STRETCH2 * span2) & (span2 < SEED_REACH2) &
-                         (c[k] * c[other] + s[k] * s[other] > P[15]);
+                         (c[k] * c[other] + s[k] * s[other] > SEED_TURN_COSINE);
             seeds->support[k] += agrees * weight[other];
         }
     seeds->count = n;
@@ -77,7 +83,7 @@ KERNEL void find_seeds(const Minutiae *a, const Minutiae *b, Likeness likeness, 
 /* Heavy-tailed, as a direction near a core is unsure. `twist` is in 256ths of a turn. */
 KERNEL float twist_cost(float twist) { return 10 * twist * twist / (twist * twist + 20 * ANGLE_VARIANCE); }
 
-KERNEL float place_noise(float quality) { return PLACE_VARIANCE * (1 + P[14] * (1 - quality)); }
+KERNEL float place_noise(float quality) { return PLACE_VARIANCE * (1 + 1.5f * (1 - quality)); }
 
 KERNEL void grow(const Minutiae *a, const Minutiae *b, Likeness likeness, int seed, int mate, Pairing *out) {
     int n = a->count, turn = (b->angle[mate] - a->angle[seed]) & 255, m = 0;
@@ -94,6 +100,7 @@ KERNEL void grow(const Minutiae *a, const Minutiae *b, Likeness likeness, int se
     }
     out->gain = 0;
     for (int tries = 0; tries < PASSES * n; tries++) {
+        /* A key is a rank above an index, since the least of integers can be found in vectors. */
         int next = INT32_MAX, nearest = INT32_MAX;
         for (int i = 0; i < n; i++) {
             int key = passes[i] << 24 | (int)least(4 * variance[i], 65535) << 8 | i;
@@ -106,14 +113,14 @@ KERNEL void grow(const Minutiae *a, const Minutiae *b, Likeness likeness, int se
         for (int j = 0; j < b->count; j++) {
             float dx = b->x[j] - out->x[i], dy = b->y[j] - out->y[i];
             twist[j] = ((b->angle[j] - a->angle[i] - turn + 128) & 255) - 128 - expected;
-            cost[j] = (dx * dx + dy * dy) * sharpness + twist_cost(twist[j]) + taken[j] - P[16] * b->quality[j];
-            int key = (int)least(256 * cost[j] + 1024, 1e6f) << 8 | j;
+            cost[j] = (dx * dx + dy * dy) * sharpness + twist_cost(twist[j]) + taken[j];
+            int key = (int)least(256 * cost[j], 1e6f) << 8 | j;
             nearest = key < nearest ? key : nearest;
         }
         int j = m ? nearest & 255 : mate;
-        if (m && cost[j] > 12) continue;
+        if (m && cost[j] > HOPELESS_COST) continue;
         float gain = PAIR_GAIN - logf(spread / PLACE_VARIANCE) - cost[j] +
-                     LIKENESS_GAIN * (likeness[j][i] - CHANCE_LIKENESS);
+                     LIKENESS_GAIN * (likeness[j][i] - USUAL_LIKENESS);
         if (m && gain <= 0) continue;
 
         float dx = b->x[j] - out->x[i], dy = b->y[j] - out->y[i], *row = factor[m];
@@ -161,6 +168,6 @@ KERNEL void pair_up(const Minutiae *a, const Minutiae *b, Likeness likeness, Pai
         memset(mates, -1, sizeof mates);
         for (int k = 0; k < grown.count; k++) mates[grown.ours[k]] = grown.theirs[k];
         for (int k = 0; k < seeds.count; k++)
-            if (mates[seeds.ours[k]] == seeds.theirs[k]) seeds.support[k] *= k == top ? 0 : P[17];
+            if (mates[seeds.ours[k]] == seeds.theirs[k]) seeds.support[k] *= k == top ? 0 : .5f;
     }
 }

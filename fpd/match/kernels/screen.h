@@ -2,7 +2,7 @@
 #pragma once
 #include "entry.h"
 
-static float P[32] = {30, 64, 0.08f, 6, 90, 2.5f, 7, 5.0f, 0.03f, 3, 2, 35, 150, 0.04f, 2, 0.9f, 0.0f, 0.3f};
+#define CHANCE_LIKENESS 50 /* what the most alike minutia of another finger often reaches */
 
 typedef uint8_t Lanes __attribute__((vector_size(LANES)));
 
@@ -19,26 +19,25 @@ KERNEL void liken(const uint8_t table[NIBBLES][16][LANES], const uint8_t *code, 
     memcpy(likeness, &low, LANES);
 }
 
+/* Only the probe's best LANES minutiae take part: more double the time, and shortlist no more mates. */
 KERNEL float screen(const Prepared *probe, const uint8_t *bytes) {
     Entry entry = open_entry(bytes);
-    int votes[16] = {0}, count = probe->minutiae.count < P[1] ? probe->minutiae.count : P[1], CHANCE_LIKENESS = P[0];
-    for (int first = 0; first < count; first += LANES) {
-        int8_t best[LANES], likeness[LANES];
-        uint8_t angle[LANES] = {0};
-        memset(best, CHANCE_LIKENESS, LANES);
-        for (int j = 0; j < entry.count; j++) {
-            uint8_t its_angle = entry.points[j].angle;
-            liken(probe->table[first / LANES], entry.codes + j * CODE_BYTES, likeness);
-            for (int i = 0; i < LANES; i++) {
-                uint8_t better = -(likeness[i] > best[i]);
-                angle[i] = (its_angle & better) | (angle[i] & ~better);
-                best[i] = likeness[i] > best[i] ? likeness[i] : best[i];
-            }
-        }
+    int8_t best[LANES], likeness[LANES];
+    uint8_t angle[LANES] = {0};
+    int votes[16] = {0}; /* for each sixteenth of a turn between the prints */
+    memset(best, CHANCE_LIKENESS, LANES);
+    for (int j = 0; j < entry.count; j++) {
+        uint8_t its_angle = entry.points[j].angle;
+        liken(probe->table[0], entry.codes + j * CODE_BYTES, likeness);
         for (int i = 0; i < LANES; i++) {
-            int excess = best[i] - CHANCE_LIKENESS;
-            votes[(uint8_t)(angle[i] - probe->minutiae.angle[first + i]) >> 4] += excess * excess;
+            uint8_t better = -(likeness[i] > best[i]);
+            angle[i] = (its_angle & better) | (angle[i] & ~better);
+            best[i] = likeness[i] > best[i] ? likeness[i] : best[i];
         }
+    }
+    for (int i = 0; i < LANES; i++) {
+        int excess = best[i] - CHANCE_LIKENESS;
+        votes[(uint8_t)(angle[i] - probe->minutiae.angle[i]) >> 4] += excess * excess;
     }
     int peak = 0;
     for (int turn = 0; turn < 16; turn++) {
