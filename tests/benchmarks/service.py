@@ -13,6 +13,7 @@ import os
 import sys
 import time
 from pathlib import Path
+from typing import NamedTuple
 
 import cv2
 import numpy as np
@@ -26,9 +27,21 @@ from fpd.registry.registry import Registry
 from fpd.results import DEFAULT_FINGER
 from sensor.images import read_image
 from tests.benchmarks import peer
-from tests.service.rig import Rig, classifier, probe, resident_mb
+from tests.service.rig import Rig, classifier, probe
 
 PATTERNS = "LRW" * 18 + "LRAATT"
+
+
+class Figures(NamedTuple):
+    """Times are medians."""
+
+    templates: int
+    touches: int
+    identified: int
+    peer_s: float
+    elapsed_s: float
+    cpu_s: dict[str, float]
+    peak_mb: dict[str, float]
 
 
 def fill(path, enrolled, count):
@@ -52,7 +65,14 @@ def cpu_s(pid):
     return own + sum(cpu_s(child) for task in tasks for child in (task / "children").read_text().split())
 
 
-def main(data, count=10_000):
+def peak_mb(pid):
+    """Of a process and its children."""
+    own = int(Path(f"/proc/{pid}/status").read_text().split("VmHWM:")[1].split()[0]) * 1024 / 1e6
+    children = (task.read_text().split() for task in Path(f"/proc/{pid}/task").glob("*/children"))
+    return own + sum(peak_mb(child) for some in children for child in some)
+
+
+def measure(data, count):
     os.sched_setaffinity(0, [max(os.sched_getaffinity(0))])
     cv2.setNumThreads(1)
     enrolled, touches = {}, []
@@ -62,7 +82,7 @@ def main(data, count=10_000):
             if enrolled.setdefault(row["finger"], frame) is not frame:
                 touches.append((row["finger"], frame))
     with Rig() as rig:
-        fill(rig.gallery, enrolled, int(count))
+        fill(rig.gallery, enrolled, count)
         daemons = {"matcher": rig.start("matcher").process, "classifier": rig.start_reader().process}
         events, right, times = rig.listen(), 0, []
         for finger, frame in touches:  # the peer takes its turn on each frame, so both meet the same load
@@ -75,17 +95,29 @@ def main(data, count=10_000):
             elapsed_s, own_s = time.perf_counter() - started, time.process_time() - own_s
             spent = np.subtract([cpu_s(daemon.pid) for daemon in daemons.values()], before)
             times.append([peer_s, elapsed_s, spent.sum() + own_s, *spent])
-        p, *medians = np.median(times, axis=0)
-        templates = rig.client.status().gallery.templates
-        print(f"{templates:,} templates; {right} of {len(touches)} touches identified")
-        print(f"P: {1000 * p:.1f} ms. Load average: {os.getloadavg()[0]:.1f}")
-        for name, seconds in zip(
-            ["elapsed", "CPU", *(f"CPU of the {d}" for d in daemons)], medians, strict=True
-        ):
-            print(f"scanner to subscriber, median {name}: {1000 * seconds:.1f} ms = {seconds / p:.2f} P")
-        for name, daemon in daemons.items():
-            now_mb, peak_mb = resident_mb(daemon), resident_mb(daemon, "VmHWM")
-            print(f"{name}: {now_mb:.0f} MB resident, {peak_mb:.0f} MB at most")
+        peer_s, elapsed_s, all_cpu_s, *each_cpu_s = np.median(times, axis=0)
+        return Figures(
+            templates=rig.client.status().gallery.templates,
+            touches=len(touches),
+            identified=right,
+            peer_s=peer_s,
+            elapsed_s=elapsed_s,
+            cpu_s=dict(zip(["all", *daemons], [all_cpu_s, *each_cpu_s], strict=True)),
+            peak_mb={name: peak_mb(daemon.pid) for name, daemon in daemons.items()},
+        )
+
+
+def main(data, count=10_000):
+    found = measure(data, int(count))
+    print(f"{found.templates:,} templates; {found.identified} of {found.touches} touches identified")
+    print(f"P: {1000 * found.peer_s:.1f} ms. Load average: {os.getloadavg()[0]:.1f}")
+    times = {"elapsed": found.elapsed_s} | {f"CPU ({name})": spent for name, spent in found.cpu_s.items()}
+    for name, seconds in times.items():
+        print(
+            f"scanner to subscriber, median {name}: {1000 * seconds:.1f} ms = {seconds / found.peer_s:.2f} P"
+        )
+    for name, megabytes in found.peak_mb.items():
+        print(f"{name}: {megabytes:.0f} MB resident at most")
 
 
 if __name__ == "__main__":
