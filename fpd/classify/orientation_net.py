@@ -14,6 +14,8 @@ from fpd.verdict import CLASSES
 
 MODEL_FILE = "orientation-net.onnx"
 CANVAS_CELLS = 56  # 23 mm: a whole fingertip
+SURE = 0.98  # below this, the print gets more looks
+SECOND_LOOKS = (4, 4), (-2, 2), (2, -3)  # shifts in cells, which meet the network's strides differently
 
 
 def canvas(flow: Flow, side: int = CANVAS_CELLS, shift: tuple[float, float] = (0, 0)) -> NDArray[np.float32]:
@@ -32,11 +34,16 @@ class OrientationNetExpert:
         self._network = Network(models / MODEL_FILE)
 
     def vote(self, evidence: Evidence) -> Vote:
-        """The print and its mirror image both vote, so a mirror swaps L and R exactly."""
-        plain, mirrored = self._network(
-            canvas=np.stack([canvas(evidence.flow), canvas(evidence.mirrored.flow)])
-        )
-        return softmax((plain[: len(CLASSES)] + mirrored[MIRRORED_CLASSES]) / 2)
+        logits = self._logits(evidence, (0, 0))
+        if softmax(logits).max() < SURE:
+            logits = np.mean([logits, *(self._logits(evidence, shift) for shift in SECOND_LOOKS)], axis=0)
+        return softmax(logits)
+
+    def _logits(self, evidence: Evidence, shift: tuple[float, float]) -> NDArray[np.float32]:
+        """The print and its mirror image both vote, so that a mirror swaps L and R and does no more."""
+        views = [canvas(view.flow, shift=shift) for view in (evidence, evidence.mirrored)]
+        plain, mirrored = self._network(canvas=np.stack(views))
+        return np.asarray((plain[: len(CLASSES)] + mirrored[MIRRORED_CLASSES]) / 2)
 
     def quarter_turns(self, flow: Flow) -> NDArray[np.float64]:
         """The probability that the print lies 0, 1, 2 or 3 anticlockwise quarter turns from upright."""
