@@ -1,7 +1,7 @@
 """The choices that a user has about the classifier. Light enough for the command line to import."""
 
 EXPERTS = ("variance-graph", "region-knn", "recursive-net", "dynamic-masks", "fingercode", "orientation-net")
-DEFAULT_EXPERTS = ("orientation-net",)
+DEFAULT_EXPERTS = ("recursive-net", "orientation-net")
 
 RULES = ("weighted", "mean", "product", "knn")
 DEFAULT_RULE = "weighted"
