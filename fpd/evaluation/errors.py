@@ -46,7 +46,7 @@ class Trials:
         """Each finger counts `times` times."""
         weights = np.ones(len(self._ranks))
         if times is not None:
-            weights = times[self._first] * np.where(self._mated, 1.0, times[self._second])
+            weights *= times[self._first] * np.where(self._mated, 1.0, times[self._second])
 
         def share_below(chosen: NDArray[np.bool_]) -> NDArray[np.float64]:
             counts = np.bincount(self._ranks + 1, weights * chosen, len(self._thresholds)).cumsum()

@@ -23,7 +23,7 @@ def entry_version() -> str:
 
 
 def _whole(values: NDArray[np.floating]) -> NDArray[np.int32]:
-    return np.rint(values).astype(np.int32)
+    return np.asarray(np.rint(values), np.int32)
 
 
 def pack(patch: Patch, descriptors: NDArray[np.float32]) -> bytes:

@@ -31,7 +31,7 @@ class Patch:
 
 
 def cell_centres(rows: int, columns: int) -> NDArray[np.complex128]:
-    return (np.arange(columns) + 0.5 + 1j * (np.arange(rows)[:, None] + 0.5)) * TEXTURE_CELL_PX
+    return np.asarray((np.arange(columns) + 0.5 + 1j * (np.arange(rows)[:, None] + 0.5)) * TEXTURE_CELL_PX)
 
 
 def guess_cells(

@@ -64,7 +64,7 @@ class Template:
         if (self.minutiae["kind"] > Kind.BIFURCATION).any():
             raise ValueError("a minutia is of an unknown kind")
         shape = texture_shape(self.width, self.height)
-        if self.texture is not None and (self.texture.shape, self.texture.dtype) != (shape, np.uint8):
+        if self.texture is not None and (self.texture.shape != shape or self.texture.dtype != np.uint8):
             raise ValueError("the texture does not fit the image")
 
     def __eq__(self, other: object) -> bool:

@@ -123,7 +123,7 @@ def enhance(ridge_map: RidgeMap) -> Wave:
     vectors, periods = _survey(ridges, cells, typical)
 
     mask = _enlarge(cells) > 0.5
-    normal = np.asarray(cv2.phase(_enlarge(vectors.real), _enlarge(vectors.imag)), np.float32) / 2
+    normal = np.asarray(cv2.phase(_enlarge(vectors.real), _enlarge(vectors.imag)) / 2, np.float32)
     angle = np.rint(normal * (STEERED_ANGLES / np.pi))
     normal *= angle < STEERED_ANGLES  # a normal near π is filtered as one near 0
     angle *= angle < STEERED_ANGLES

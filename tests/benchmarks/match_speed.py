@@ -1,10 +1,9 @@
 """The speed and memory part of tests.benchmarks.matching. Large galleries are mostly synthetic."""
 
 import pickle
-import resource
+import tracemalloc
 from dataclasses import replace
 from itertools import combinations, cycle, islice
-from pathlib import Path
 
 import numpy as np
 
@@ -47,8 +46,14 @@ def synthetic_gallery(data, cache):
     return list(zip(cycle(sets), pickle.loads(file.read_bytes())))
 
 
-def resident_bytes():
-    return int(Path("/proc/self/statm").read_text().split()[1]) * resource.getpagesize()
+def fill(index, filler, keys):
+    """Gives the bytes allocated. Resident memory would hide those that reuse what the benchmark has freed."""
+    tracemalloc.start()
+    for key, (partitions, entry) in zip(keys, filler, strict=False):
+        index.add(key, partitions, bytes(memoryview(entry)))
+    allocated, _ = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    return allocated
 
 
 def extraction(prints):
@@ -94,11 +99,7 @@ def speed(prints, data, cache, million):
     index, touches = enrol(prints, 1)
     usable, grown = [one for one in touches if one.searchable], 0
     for size, step in ((10_000, 3), (100_000, 3), (1_000_000, 30))[: 2 + million]:
-        before = resident_bytes()
-        for key in range(len(prints) + len(index), len(prints) + size):
-            partitions, entry = next(filler)
-            index.add(key, partitions, bytes(memoryview(entry)))
-        grown += resident_bytes() - before
+        grown += fill(index, filler, range(len(prints) + len(index), len(prints) + size))
         print(f"{size:,} templates: {grown / size:,.0f} bytes each")
         time_searches(index, usable[::step], peer_seconds, peer_rate)
         if size == DISTINCT:

@@ -29,8 +29,8 @@ def _mates(patch: Patch, rng: np.random.Generator) -> NDArray[np.float16]:
         view, origin = worn(stretched(patch, rng, rng.uniform(0.01, 0.08)), rng)
         views.append(surroundings(bare(view) if len(origin) and rng.random() < BARE_SHARE else view))
         origins.append(origin)
-    shared, first, second = np.intersect1d(*origins, return_indices=True)
-    return np.stack([views[0][first], views[1][second]], axis=1)[shared >= 0].astype(np.float16)
+    shared, first, second = np.intersect1d(origins[0], origins[1], return_indices=True)
+    return np.asarray(np.stack([views[0][first], views[1][second]], axis=1)[shared >= 0], np.float16)
 
 
 def train_descriptor(patches: list[Patch], seed: int = 0, prints: int = 12_000, steps: int = 1500) -> Network:

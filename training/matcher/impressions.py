@@ -122,9 +122,8 @@ def cropped(patch: Patch, rng: np.random.Generator) -> Patch:
     half_width, half_height = rng.uniform(55, 145) * rng.uniform(0.85, 1.15, 2)
 
     def depth(places: Places) -> NDArray[np.float64]:
-        return np.minimum(
-            half_width - np.abs((places - middle).real), half_height - np.abs((places - middle).imag)
-        )
+        offsets = places - middle
+        return np.asarray(np.minimum(half_width - np.abs(offsets.real), half_height - np.abs(offsets.imag)))
 
     clarities = patch.clarities * np.clip(0.4 + depth(centres) / TEXTURE_CELL_PX, 0, 1)
     return select(replace(patch, clarities=clarities), depth(patch.places) > 5)

@@ -60,4 +60,4 @@ def strangers(prints: Sequence[Print]) -> Pairs:
 
 def some(pairs: Pairs, count: int, rng: np.random.Generator) -> Pairs:
     """About `count` of them, or all."""
-    return pairs & (rng.random(pairs.shape) * pairs.sum() < count)
+    return np.asarray(pairs & (rng.random(pairs.shape) * pairs.sum() < count))
