@@ -7,6 +7,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from fpd.ridges.faults import MIN_CELLS
 from fpd.ridges.flow import Flow
 from fpd.verdict import HenryClass
 from training.sample import Sample
@@ -84,6 +85,15 @@ def flattened(flow: Flow, rng: np.random.Generator, size: float = 1.0) -> Flow:
     )
     kept = flow.vectors * (oval & window)
     return Flow(kept) if np.count_nonzero(kept) > 100 else flow
+
+
+def cut(flow: Flow, rng: np.random.Generator) -> Flow:
+    """As if the finger hung over an edge of the scanner, most often the lower one."""
+    v, u = np.indices(flow.mask.shape)
+    towards = rng.normal(np.pi / 2, 1.3)
+    outwards = (u - flow.centre[0]) * np.cos(towards) + (v - flow.centre[1]) * np.sin(towards)
+    kept = flow.vectors * (outwards < rng.uniform(-8, 10))
+    return Flow(kept) if np.count_nonzero(kept) > MIN_CELLS else flow
 
 
 def worn(flow: Flow, rng: np.random.Generator) -> Flow:

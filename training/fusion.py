@@ -63,16 +63,31 @@ def fit_fusion(folds: Sequence[HeldOut]) -> Fusion:
     return Fusion(exponents, stack)
 
 
-def fit_floors(pairs: Polled, fusion: Fusion) -> Floors:
-    """Conformal risk control: a floor is credited with the misses seen, and those of one more bad print."""
-    usable = [(sample, poll) for sample, poll in pairs if not poll.fault]
-    probabilities = np.array([poll.fused(fusion, DEFAULT_RULE, DEFAULT_EXPERTS) for _, poll in usable])
-    cells = np.array([poll.cells for _, poll in usable])
+def _sets_at_each_floor(polled: Polled, fusion: Fusion) -> list[NDArray[np.bool_]]:
+    probabilities = np.array([poll.fused(fusion, DEFAULT_RULE, DEFAULT_EXPERTS) for _, poll in polled])
+    cells = np.array([poll.cells for _, poll in polled])
+    return [class_sets(probabilities, cells, floor) for floor in FLOORS]
+
+
+def fit_floors(touches: Polled, partial: Polled, fusion: Fusion) -> Floors:
+    """Conformal risk control: a floor is charged with the misses seen, and those of one more bad print.
+
+    A small sample may hold no badly placed finger, so partial touches must keep to the same risk.
+    """
+    usable = [(sample, poll) for sample, poll in touches if not poll.fault]
     fingers, scanners = [sample.finger for sample, _ in usable], [sample.source for sample, _ in usable]
-    errors = [
-        Tally.of(class_sets(probabilities, cells, f), fingers, scanners).binning().bin_error for f in FLOORS
-    ]
-    risks = np.array(errors) + 2 / len(usable)
+    whole = _sets_at_each_floor(usable, fusion)
+    risks = np.array([Tally.of(sets, fingers, scanners).binning().bin_error for sets in whole]) + 2 / len(
+        usable
+    )
+    if partial:
+        mates = np.array(
+            [[(s.finger, s.source) == (t.finger, t.source) for t, _ in usable] for s, _ in partial]
+        )
+        cut, mate = np.nonzero(mates)
+        pairs = zip(_sets_at_each_floor(partial, fusion), whole, strict=True)
+        risks = np.maximum(risks, [1 - (a[cut] & b[mate]).any(axis=1).mean() for a, b in pairs])
+    risks += 2 / (len(usable) + len(partial))
     last = np.append(np.diff(risks) > 0, True)  # of each run of floors with the same risk, the tightest
     return Floors([0.0, *risks[last].round(6).tolist()], [0.0, *FLOORS[last].round(4).tolist()])
 
@@ -80,8 +95,9 @@ def fit_floors(pairs: Polled, fusion: Fusion) -> Floors:
 def train(folds: Sequence[HeldOut], folder: Path) -> None:
     """Without live prints, the floors come from the imitated flat scans of each finger's two impressions."""
     fusion = fit_fusion(folds)
-    pairs = [pair for fold in folds for pair in fold.live] or [pair for fold in folds for pair in fold.flat]
+    touches = [pair for fold in folds for pair in fold.live] or [pair for fold in folds for pair in fold.flat]
+    floors = fit_floors(touches, [pair for fold in folds for pair in fold.partial], fusion)
     (folder / EXPONENTS_FILE).write_bytes(msgspec.json.encode(fusion.exponents))
-    (folder / FLOORS_FILE).write_bytes(msgspec.json.encode(fit_floors(pairs, fusion)))
+    (folder / FLOORS_FILE).write_bytes(msgspec.json.encode(floors))
     votes, targets = fusion.stack.votes.astype(np.float16), fusion.stack.targets.astype(np.float16)
     np.savez_compressed(folder / STACK_FILE, votes=votes, targets=targets)

@@ -15,7 +15,8 @@ from fpd.ridges.flow import Flow
 from fpd.verdict import CLASSES, NATURAL_SHARES, HenryClass, Status, Verdict
 
 FLOORS_FILE = "decision.json"
-WHOLE_PATTERN_CELLS = 800  # 130 mm²; less of a finger than this may hide what decides its class
+WHOLE_PATTERN_CELLS = 1200  # 200 mm²; less of a finger than this may hide what decides its class
+CAUTION = 5  # the floor falls with this power of the share seen; chosen on cut live prints
 FRAGMENT_CELLS = 450  # 75 mm²; too little to be sure of any class
 
 
@@ -35,7 +36,7 @@ def class_sets(
     seen = np.minimum(cells / WHOLE_PATTERN_CELLS, 1)[:, None]
     rank = np.argsort(np.argsort(-probabilities, axis=1), axis=1)
     always = np.where(cells < FRAGMENT_CELLS, 2, 1)[:, None]
-    remain: NDArray[np.bool_] = (likelihoods(probabilities) >= floor * seen**3) | (rank < always)
+    remain: NDArray[np.bool_] = (likelihoods(probabilities) >= floor * seen**CAUTION) | (rank < always)
     return remain
 
 

@@ -37,8 +37,8 @@ def test_tolerating_less_bin_error_never_drops_a_class(vote, cells, one, other):
 
 
 def test_the_less_of_a_finger_is_seen_the_more_classes_remain():
-    vote = np.array([[0.001, 0.002, 0.9, 0.017, 0.08]] * 3)
-    assert class_sets(vote, np.array([1500, 500, 250]), 0.4).sum(axis=1).tolist() == [1, 2, 3]
+    vote = np.array([[0.001, 0.002, 0.9, 0.017, 0.08]] * 4)
+    assert class_sets(vote, np.array([1500, 1000, 700, 250]), 0.4).sum(axis=1).tolist() == [1, 2, 3, 5]
 
 
 @given(

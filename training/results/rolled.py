@@ -117,12 +117,13 @@ def confusion(scores: Scores) -> Table:
 
 def calibration(scores: Scores) -> Table:
     answers = scores.answers(DEFAULT_EXPERTS)
-    sure, right = answers.probabilities.max(axis=1), answers.right()
+    sure = answers.probabilities.max(axis=1)
+    columns = sure, answers.right(), answers.labels == answers.first_labels
     bands = [(sure > low) & (sure <= high) for low, high in ((0, 0.7), (0.7, 0.9), (0.9, 0.99), (0.99, 1))]
     return [
-        ["Mean probability of the label", "Right", "Prints"],
+        ["Mean probability of the label", "Right, either label", "Right, first label", "Prints"],
         *(
-            [f"{sure[band].mean():.1%}", f"{right[band].mean():.1%}", band.sum()]
+            [*(f"{column[band].mean():.1%}" for column in columns), band.sum()]
             for band in bands
             if band.any()
         ),

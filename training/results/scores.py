@@ -65,7 +65,7 @@ class Answers:
         hits, totals = hits[totals > 0], totals[totals > 0]
         draws = np.random.default_rng(0).integers(len(hits), size=(RESAMPLES, len(hits)))
         low, high = 100 * np.percentile(hits[draws].sum(axis=1) / totals[draws].sum(axis=1), [2.5, 97.5])
-        return f"{right[counted].mean():.1%} ({low:.1f}–{high:.1f})"
+        return f"{right[counted].mean():.2%} ({low:.1f}–{high:.1f})"
 
 
 class Scores:
