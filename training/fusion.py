@@ -72,7 +72,7 @@ def _sets_at_each_floor(polled: Polled, fusion: Fusion) -> list[NDArray[np.bool_
 def fit_floors(touches: Polled, partial: Polled, fusion: Fusion) -> Floors:
     """Conformal risk control: a floor is charged with the misses seen, and those of one more bad print.
 
-    A small sample may hold no badly placed finger, so partial touches must keep to the same risk.
+    A small sample may hold no badly placed finger, so partial touches make up half of the risk.
     """
     usable = [(sample, poll) for sample, poll in touches if not poll.fault]
     fingers, scanners = [sample.finger for sample, _ in usable], [sample.source for sample, _ in usable]
@@ -86,7 +86,7 @@ def fit_floors(touches: Polled, partial: Polled, fusion: Fusion) -> Floors:
         )
         cut, mate = np.nonzero(mates)
         pairs = zip(_sets_at_each_floor(partial, fusion), whole, strict=True)
-        risks = np.maximum(risks, [1 - (a[cut] & b[mate]).any(axis=1).mean() for a, b in pairs])
+        risks = (risks + [1 - (a[cut] & b[mate]).any(axis=1).mean() for a, b in pairs]) / 2
     risks += 2 / (len(usable) + len(partial))
     last = np.append(np.diff(risks) > 0, True)  # of each run of floors with the same risk, the tightest
     return Floors([0.0, *risks[last].round(6).tolist()], [0.0, *FLOORS[last].round(4).tolist()])

@@ -24,8 +24,9 @@ Pixels = NDArray[np.uint8]
 Filed = list[tuple[Sample, NDArray[np.bool_] | None]]  # each print's class set; None if it was rejected
 
 
-def file_prints(polled: Polled, models: Path, bin_error: float = DEFAULT_BIN_ERROR) -> Filed:
-    fusion, floor = Fusion.load(models), Floors.load(models).at(bin_error)
+def file_prints(polled: Polled, models: Path, bin_error: float, floors: Path | None = None) -> Filed:
+    """`floors` is another folder of models to take the floors from."""
+    fusion, floor = Fusion.load(models), Floors.load(floors or models).at(bin_error)
     filed: Filed = []
     for sample, poll in polled:
         probabilities = poll.fused(fusion, DEFAULT_RULE, DEFAULT_EXPERTS)

@@ -26,15 +26,20 @@ def _live_tables(corpus: Corpus, work: Path) -> dict[str, Table]:
     unseen = {fold: poll_fold(corpus, work, fold).live for fold in corpus.folds}
     on_test = partial(live.file_prints, poll(corpus.live_test, shipped), shipped)
 
-    def on_train(bin_error: float) -> live.Filed:
+    def on_train(bin_error: float, floors: Path | None = None) -> live.Filed:
         filed = (
-            live.file_prints(polled, models_folder(work, fold), bin_error) for fold, polled in unseen.items()
+            live.file_prints(polled, models_folder(work, fold), bin_error, floors)
+            for fold, polled in unseen.items()
         )
         return [pair for part in filed for pair in part]
 
+    _, *with_shipped_floor = live.binning(on_train(DEFAULT_BIN_ERROR, shipped))[-1]
     return {
         "live-test": live.binning(on_test(DEFAULT_BIN_ERROR)),
-        "live-train": live.binning(on_train(DEFAULT_BIN_ERROR)),
+        "live-train": [
+            *live.binning(on_train(DEFAULT_BIN_ERROR)),
+            ["pooled, shipped floor", *with_shipped_floor],
+        ],
         "trade": live.trade(on_train, on_test),
         "robustness": live.robustness(corpus.live_test, Classifier(models=shipped)),
     }
