@@ -14,6 +14,7 @@ from fpd.cli import (
     demo,
     enroll,
     evaluate,
+    explain,
     identify,
     keys,
     listen,
@@ -36,6 +37,7 @@ app.add_typer(demo.app)
 app.add_typer(daemons.app)
 app.add_typer(listen.app)
 app.add_typer(classify.app)
+app.add_typer(explain.app)
 app.add_typer(enroll.app)
 app.add_typer(identify.app)
 app.add_typer(people.app)

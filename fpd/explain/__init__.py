@@ -1,0 +1,1 @@
+"""A frame in, a picture of every stage of its classification out."""
