@@ -1,7 +1,9 @@
 """Many image files in, their verdicts out in the same order, from one process a core."""
 
 import multiprocessing
+import os
 import signal
+import threading
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
@@ -15,6 +17,19 @@ from sensor.images import ImageError, read_image
 FILES_A_PROCESS = 8  # fewer do not repay starting it
 
 _task: tuple[Classifier, float]  # what a worker inherits
+
+
+def _start_worker() -> None:
+    """Left alone, a worker whose parent was killed would wait for ever, and hold its output open."""
+
+    def end_with_parent() -> None:
+        parent = multiprocessing.parent_process()
+        assert parent
+        parent.join()
+        os._exit(1)
+
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    threading.Thread(target=end_with_parent, daemon=True).start()
 
 
 def _classify(file: str) -> Verdict | str:
@@ -36,8 +51,7 @@ def classify_files(
     if jobs < 2:
         yield from map(_classify, files)
         return
-    fork = multiprocessing.get_context("fork")
-    pool = ProcessPoolExecutor(jobs, fork, signal.signal, (signal.SIGINT, signal.SIG_IGN))
+    pool = ProcessPoolExecutor(jobs, multiprocessing.get_context("fork"), _start_worker)
     try:
         yield from pool.map(_classify, files, chunksize=4)
     finally:

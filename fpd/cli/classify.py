@@ -70,7 +70,8 @@ def classify(
 
 def _images(file: str) -> Iterator[str]:
     """A folder stands for the images below it. One without any stays, and is reported."""
-    found = sorted(path for path in Path(file).rglob("[!.]*") if path.suffix.lower() in IMAGE_SUFFIXES)
+    below = Path(file).rglob("[!.]*") if file else ()  # an unset shell variable is not the current folder
+    found = sorted(path for path in below if path.suffix.lower() in IMAGE_SUFFIXES)
     yield from map(str, found or [file])
 
 

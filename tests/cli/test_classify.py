@@ -77,6 +77,21 @@ def test_several_processes_keep_the_order(tmp_path):
     assert "".join(line["label"] for line in lines(subprocess.check_output(command))) == patterns
 
 
+def test_a_killed_batch_leaves_no_worker_holding_its_output(tmp_path):
+    files = 2000 * [save(tmp_path / "l.png", "L").name]
+    command = [sys.executable, "-m", "fpd", "classify", "--json", "--jobs", "2", *files]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, cwd=tmp_path) as batch:
+        assert batch.stdout.readline()
+        batch.kill()
+        batch.communicate(timeout=30)  # returns when every process has closed the pipe
+
+
+def test_an_empty_name_is_an_error_and_not_the_current_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(save(tmp_path / "l.png", "L").parent)
+    result = classify("--json", "")
+    assert (result.exit_code, [line["status"] for line in lines(result.stdout)]) == (1, ["error"])
+
+
 def test_an_expert_is_chosen_by_name(tmp_path):
     file = save(tmp_path / "w.png", "W")
     (alone,), (fused,) = (
