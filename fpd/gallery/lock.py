@@ -30,7 +30,7 @@ def writers_lock(path: Path, serving: bool) -> Iterator[int]:
     descriptor = os.open(real, os.O_RDWR | os.O_CREAT, 0o600)
     _held.add(real)
     try:
-        _wait(descriptor, path)
+        _wait(descriptor, path, serving)
         if serving:
             fcntl.flock(descriptor, fcntl.LOCK_SH)
         yield descriptor
@@ -39,16 +39,15 @@ def writers_lock(path: Path, serving: bool) -> Iterator[int]:
         _held.remove(real)
 
 
-def _wait(descriptor: int, path: Path) -> None:
+def _wait(descriptor: int, path: Path, serving: bool) -> None:
     deadline = time.monotonic() + PATIENCE_S
     sightings = 0
     while not _take(descriptor, fcntl.LOCK_EX):
         sightings = sightings + 1 if _take(descriptor, fcntl.LOCK_SH) else 0
         fcntl.flock(descriptor, fcntl.LOCK_UN)
         if sightings == _SIGHTINGS:
-            raise GalleryBusy(
-                f"A running service is the only writer of {path}. Leave out --gallery to ask it, or stop it."
-            )
+            remedy = "Give this one another gallery" if serving else "Leave out --gallery to ask it"
+            raise GalleryBusy(f"A running service is the only writer of {path}. {remedy}, or stop it.")
         if time.monotonic() > deadline:
             raise GalleryBusy(f"Another fpd command is writing {path}. Try again when it has finished.")
         time.sleep(_POLL_S)

@@ -236,8 +236,8 @@ def test_beside_a_service_reading_is_allowed_and_writing_refused(path, tmp_path)
     with opened_elsewhere(path, Access.SERVE):
         with Gallery.open(path, Access.READ) as gallery:
             assert len(enrolled(gallery)) == 30
-        for access in (Access.WRITE, Access.SERVE):
-            with pytest.raises(GalleryBusy, match="running service"):
+        for access, remedy in ((Access.WRITE, "Leave out --gallery"), (Access.SERVE, "another gallery")):
+            with pytest.raises(GalleryBusy, match=f"running service.*{remedy}"):
                 Gallery.open(link, access)
 
 
