@@ -6,6 +6,7 @@ This program needs only the listen right.
 """
 
 import csv
+import re
 import sys
 from datetime import datetime
 from pathlib import Path
@@ -16,8 +17,9 @@ from fpd.events import Gap, is_match
 with Path(sys.argv[1]).open("a+", newline="", encoding="utf-8") as sheet, Client() as client:
     sheet.seek(0)
     last = 0
-    for row in csv.reader(sheet):
-        last = int(row[0])
+    for row in filter(None, csv.reader(sheet)):
+        if number := re.match(r'\ufeff?"?(\d+)', row[0]):  # a spreadsheet may have added a BOM or headings
+            last = int(number[1])
     # Unlike a door, a time sheet wants old matches too.
     for event in client.events(after=last, late=True):
         if is_match(event):
