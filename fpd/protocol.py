@@ -225,6 +225,7 @@ class ServiceStatus(Struct, frozen=True, kw_only=True):
     uptime_s: float
     readers: list[ReaderStatus]
     gallery: Census
+    gallery_file: str  # on the matcher's machine
     counters: dict[str, int]
     latencies: dict[str, Latency]
     sequence: int

@@ -92,7 +92,8 @@ def status(as_json: Json = False, runtime_dir: RuntimeDir = None) -> None:
     gallery = found.gallery
     uptime = timedelta(seconds=round(found.uptime_s))
     say(f"Matcher: up {uptime} at {client.place}; last event {found.sequence}")
-    say(f"Gallery: people {gallery.people}, fingers {gallery.fingers}, templates {gallery.templates}")
+    contents = f"people {gallery.people}, fingers {gallery.fingers}, templates {gallery.templates}"
+    say(f"Gallery: {contents} in {found.gallery_file}")
     say("Partitions: " + ", ".join(f"{henry} {count}" for henry, count in gallery.partitions.items()))
     say("Counters: " + (", ".join(f"{name} {n}" for name, n in sorted(found.counters.items())) or "none yet"))
     for stage, latency in found.latencies.items():

@@ -1,5 +1,6 @@
 """A client's request in, its result out."""
 
+import os
 from typing import assert_never
 
 from fpd import protocol as wire
@@ -100,6 +101,7 @@ class Desk:
             uptime_s=publisher.clock(),
             readers=self._readers.statuses(),
             gallery=census,
+            gallery_file=os.fsencode(self._registry.gallery.path).decode(errors="replace"),
             counters=dict(publisher.counters),
             latencies=publisher.latencies(),
             sequence=publisher.log.latest,

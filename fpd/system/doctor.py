@@ -6,6 +6,8 @@ import stat
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from fpd.address import runtime_dir
 from fpd.client import Client
 from fpd.config import Config, find_config, load_config
@@ -42,6 +44,8 @@ def diagnose(file: Path | None, flags: Mapping[str, object]) -> Iterator[Finding
         yield _absent_service(config, error)
     else:
         yield _running_service(status)
+        if not flags.get("gallery"):  # the service may have been given another than the configured one
+            config = replace(config, gallery=Path(status.gallery_file))
         # A scanner given by hand is to be tried, unless it is the one in use.
         asked_for = str(flags.get("scanner") or "").split(":", 1)[-1]
         readers = [reader for reader in status.readers if asked_for in reader.detail]

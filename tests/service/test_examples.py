@@ -46,7 +46,8 @@ def test_the_time_clock_catches_up_and_names_stay_text_in_every_report(rig):
         clock = rig.spawn(sys.executable, EXAMPLES / "time_clock.py", sheet)
         assert read_line(clock.stdout)
         clock.kill()
-    assert [row[3] for row in csv.reader(io.StringIO(sheet.read_text()))] == ["alice", f"'{FORMULA}"]
+        sheet.write_text(sheet.read_text("utf-8-sig") + "\n", "utf-8-sig")  # as a spreadsheet saves it
+    assert [row[3] for row in csv.reader(io.StringIO(sheet.read_text())) if row] == ["alice", f"'{FORMULA}"]
 
     rows = list(csv.DictReader(io.StringIO(rig.fpd("events", "--since", "1h", "--csv").stdout)))
     assert [row["person"] for row in rows if row["status"] == "match"] == [
@@ -70,3 +71,10 @@ def test_status_shows_readers_partitions_counters_and_latencies(service):
     shown = service.fpd("status", env=service.environment | {"PYTHONPROFILEIMPORTTIME": "1"})
     assert "people 3" in shown.stdout and str(service.inbox) in shown.stdout
     assert "zmq" in shown.stderr and "cv2" not in shown.stderr and "onnxruntime" not in shown.stderr
+
+
+def test_doctor_checks_the_gallery_that_the_service_was_given(service, tmp_path):
+    elsewhere = service.environment | {"FPD_GALLERY": str(tmp_path / "unused.db")}
+    findings = map(json.loads, service.fpd("doctor", "--json", env=elsewhere).stdout.splitlines())
+    details = [finding["detail"] for finding in findings if finding["check"] == "gallery"]
+    assert f"{service.gallery} is sound; people: 3" in details
