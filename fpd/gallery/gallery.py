@@ -1,6 +1,7 @@
 """A gallery file in, transactions on its people, templates and journal out."""
 
 import os
+import sqlite3
 import threading
 from collections import deque
 from collections.abc import Iterator
@@ -59,6 +60,7 @@ class Gallery:
         self.write_lock = threading.RLock()
         self.erasure_pending = False
         self._writer: Database | None = None
+        self._written: os.stat_result | None = None  # the file that the writer has open
         self._idle_readers: deque[Database] = deque()
         self._vault = Vault(b"", None)
         self._census: Census | None = None
@@ -74,6 +76,9 @@ class Gallery:
     def close(self) -> None:
         with self.write_lock:
             self._close_readers()  # first, so that the writer is last and removes the log
+            if self._writer and self._has_moved():  # SQLite would leave its log to spoil the next file here
+                with suppress(sqlite3.Error):
+                    self._writer.execute("pragma wal_checkpoint(truncate)")
             self._opened.close()
 
     def __enter__(self) -> Self:
@@ -88,6 +93,7 @@ class Gallery:
             try:
                 db = self._idle_readers.pop()
             except IndexError:
+                self.check_in_place()
                 db = connect_reader(self.path)
             try:
                 with db.atomic():
@@ -106,11 +112,26 @@ class Gallery:
         if self._writer is None:
             raise GalleryError(f"{self.path} is open for reading only.")
         with self.write_lock, explained(self.path):
+            self.check_in_place()
             try:
                 yield self._writer
             finally:
                 self._commits += 1
                 self._census = None
+
+    def check_in_place(self) -> None:
+        """SQLite goes on committing to a file that has lost its name, and all of that would be lost."""
+        if self._has_moved():
+            raise GalleryError(
+                f"{self.path} was removed or replaced while in use, so nothing can be changed. "
+                "Restart the service. To put a backup in its place, use `fpd restore`."
+            )
+
+    def _has_moved(self) -> bool:
+        try:
+            return self._written is not None and not os.path.samestat(self._written, self.path.stat())
+        except OSError:
+            return True
 
     def erase(self) -> bool:
         """Overwrites deleted rows in the file and empties its log. A reader or a full disk can delay it."""
@@ -165,7 +186,9 @@ class Gallery:
         if self.path.exists() and not self.path.is_file():
             raise GalleryError(f"{self.path} is not a file, so it cannot be a gallery.")
         if self.access is not Access.READ:
-            _read_ahead(stack.enter_context(writers_lock(self.path, serving=self.access is Access.SERVE)))
+            descriptor = stack.enter_context(writers_lock(self.path, serving=self.access is Access.SERVE))
+            self._written = os.fstat(descriptor)
+            _read_ahead(descriptor)
         stack.callback(self._close_readers)
         found = self._inspect()
         if found == 0 and not creating:

@@ -88,6 +88,7 @@ class Registry:
     def maintain(self) -> None:
         """The service calls this every few seconds."""
         self.events.maintain()
+        self.gallery.check_in_place()
         if self.gallery.erasure_pending:
             self.gallery.erase()
 

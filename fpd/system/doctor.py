@@ -34,6 +34,7 @@ def diagnose(file: Path | None, flags: Mapping[str, object]) -> Iterator[Finding
         return
     yield Finding("configuration", Health.OK, str(file or find_config() or "the defaults"))
     readers: list[ReaderStatus] | None = []
+    served = False
     try:
         with Client(config=config, connect_s=CONNECT_S, timeout_s=5 * CONNECT_S) as client:
             status = client.status()
@@ -44,7 +45,7 @@ def diagnose(file: Path | None, flags: Mapping[str, object]) -> Iterator[Finding
         yield _absent_service(config, error)
     else:
         yield _running_service(status)
-        if not flags.get("gallery"):  # the service may have been given another than the configured one
+        if served := not flags.get("gallery"):  # the service may have another than the configured one
             config = replace(config, gallery=Path(status.gallery_file))
         # A scanner given by hand is to be tried, unless it is the one in use.
         asked_for = str(flags.get("scanner") or "").split(":", 1)[-1]
@@ -55,7 +56,7 @@ def diagnose(file: Path | None, flags: Mapping[str, object]) -> Iterator[Finding
         yield from check_devices(config, readers)
     yield check_models(config)
     if not config.server:
-        yield from check_gallery(config)
+        yield from check_gallery(config, served)
 
 
 def _absent_service(config: Config, error: FpdError) -> Finding:
@@ -108,7 +109,7 @@ def check_models(config: Config) -> Finding:
     return Finding("models", Health.FAULT, detail, "Check `experts` and `rule`, or install fpd again.")
 
 
-def check_gallery(config: Config) -> Iterator[Finding]:
+def check_gallery(config: Config, served: bool = False) -> Iterator[Finding]:
     path = config.gallery
     folder = next(parent for parent in path.parents if os.access(parent, os.F_OK))
     if not os.access(folder, os.X_OK):
@@ -116,6 +117,10 @@ def check_gallery(config: Config) -> Iterator[Finding]:
         return
     if (free := shutil.disk_usage(folder).free) < MIN_FREE_BYTES:
         yield Finding("gallery", Health.FAULT, f"its disk has {free >> 20} MiB left", "Free some space.")
+    if served and not path.exists():
+        remedy = "Put it back, or restart the service and `fpd restore` a backup."
+        yield Finding("gallery", Health.FAULT, f"{path} was removed while the service uses it", remedy)
+        return
     if not path.exists():
         yield Finding("gallery", Health.OK, f"none yet; the matcher will make {path}")
         return

@@ -105,6 +105,26 @@ def test_a_failed_change_leaves_nothing(gallery):
     assert enrolled(gallery) == set()
 
 
+def test_no_change_is_acknowledged_while_the_file_is_away(gallery, path):
+    moved = path.rename(path.with_name("moved.db"))
+    with pytest.raises(GalleryError, match="removed or replaced"):
+        stock(gallery, [1])
+    moved.rename(path)
+    stock(gallery, [2])
+    assert enrolled(gallery) == {2}
+
+
+def test_a_file_moved_over_an_open_gallery_is_not_mixed_with_its_log(path):
+    make(other := path.with_name("other.db"))
+    with Gallery.open(path, Access.SERVE) as gallery:
+        stock(gallery, [100])
+        other.replace(path)
+        with pytest.raises(GalleryError, match="removed or replaced"):
+            stock(gallery, [101])
+    with Gallery.open(path, Access.SERVE) as gallery:
+        assert enrolled(gallery) == set(range(30))
+
+
 def test_a_reader_sees_the_last_commit_while_a_change_is_open(gallery):
     stock(gallery, [1])
     with gallery.writing() as tables:

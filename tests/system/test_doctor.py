@@ -101,6 +101,11 @@ def test_a_gallery_that_is_exposed_or_damaged_is_a_fault_and_is_left_alone(tmp_p
     assert config.gallery.read_bytes() == damaged
 
 
+def test_a_gallery_that_vanished_under_the_service_is_a_fault(tmp_path):
+    config = Config(gallery=tmp_path / "g.db")
+    assert summary(doctor.check_gallery(config, served=True)) == [("gallery", "fault")]
+
+
 def test_a_camera_is_listed_once_under_the_name_that_lasts(tmp_path):
     for index in (0, 1):
         (node := tmp_path / f"sys/class/video4linux/video{index}").mkdir(parents=True)
