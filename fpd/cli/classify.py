@@ -15,7 +15,8 @@ from fpd.cli.output import emit, file_error, progress, say
 from fpd.verdict import Verdict
 
 if TYPE_CHECKING:
-    ExpertName = RuleName = str
+    ExpertName = str
+    RuleName = str
 else:
     ExpertName, RuleName = (StrEnum("Name", {name: name for name in names}) for names in (EXPERTS, RULES))
 
@@ -72,7 +73,7 @@ def _images(file: str) -> Iterator[str]:
     """A folder stands for the images below it. One without any stays, and is reported."""
     below = Path(file).rglob("[!.]*") if file else ()  # an unset shell variable is not the current folder
     found = sorted(path for path in below if path.suffix.lower() in IMAGE_SUFFIXES)
-    yield from map(str, found or [file])
+    yield from map(str, found) if found else [file]
 
 
 def describe(verdict: Verdict) -> str:
