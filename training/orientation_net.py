@@ -119,7 +119,9 @@ def _label_fingers(network: OrientationNet, live: Sequence[Sample]) -> list[NDAr
     network.eval()
     with torch.no_grad():
         canvases = torch.from_numpy(np.stack([canvas(sample.flow) for sample in live]))
-        log_p = torch.cat([network(part)[:, : len(CLASSES)] for part in canvases.split(64)]).log_softmax(1)
+        log_p = torch.cat(
+            [network(part)[:, : len(CLASSES)] for part in torch.split(canvases, 64)]
+        ).log_softmax(1)
     network.train()
     fingers = np.array([sample.finger for sample in live])
     prior = torch.tensor(NATURAL_SHARES).log()

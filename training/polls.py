@@ -43,7 +43,7 @@ Polled = list[tuple[Sample, Poll]]
 class HeldOut:
     """Votes by models that saw no print of the fold.
 
-    `flat` imitates a flat scan of each rolled print, and `partial` two badly placed touches for each live one.
+    `flat` imitates a flat scan of each rolled print; `partial`, two badly placed touches for each live one.
     """
 
     rolled: Polled

@@ -24,7 +24,7 @@ class Sample:
     @property
     def target(self) -> NDArray[np.float32]:
         """Soft target over CLASSES: a cross-referenced print is half of each class."""
-        return np.array([label in self.labels for label in CLASSES], np.float32) / len(self.labels)
+        return np.array([(label in self.labels) / len(self.labels) for label in CLASSES], np.float32)
 
 
 @dataclass(frozen=True)

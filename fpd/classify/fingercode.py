@@ -61,7 +61,7 @@ def fingercode(
     image: NDArray[np.uint8], core: tuple[float, float], turn_degrees: float = 0
 ) -> NDArray[np.float32]:
     """(FILTERS, BANDS, SECTORS): each filtered image's deviation in each sector, over the sector's mean."""
-    to_disc = cv2.getRotationMatrix2D(core, turn_degrees, 1.0)
+    to_disc = np.asarray(cv2.getRotationMatrix2D(core, turn_degrees, 1.0), np.float64)
     to_disc[:, 2] += (2 * _RADIUS - core[0], 2 * _RADIUS - core[1] - DROP_PX)
     disc = cv2.warpAffine(image, to_disc, (4 * _RADIUS, 4 * _RADIUS), borderValue=(float(image.mean()),))
     half = cv2.resize(disc.astype(np.float32), _IN_DISC.shape, interpolation=cv2.INTER_AREA)

@@ -1,6 +1,7 @@
 """A frame in, a map of its ridges at 500 dpi out."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import cv2
 import numpy as np
@@ -31,10 +32,8 @@ class RidgeMap:
 
     def turned(self, quarters: int) -> "RidgeMap":
         """Anticlockwise, as seen on a screen."""
-        image, contrast, clarity, *others = (
-            np.ascontiguousarray(np.rot90(plane, quarters))
-            for plane in (self.image, self.contrast, self.clarity, *self.other_patches)
-        )
+        planes: list[NDArray[Any]] = [self.image, self.contrast, self.clarity, *self.other_patches]
+        image, contrast, clarity, *others = (np.rot90(plane, quarters).copy() for plane in planes)
         return RidgeMap(image, self.flow.turned(quarters), contrast, clarity, self.spectrum, tuple(others))
 
 
@@ -57,10 +56,10 @@ def map_ridges(frame: Frame) -> RidgeMap:
     image = at_500_dpi(frame)
     response = filter_ridges(image)
     mask, *others = find_patches(response) or [np.zeros(response.contrast.shape, bool)]
-    vectors = np.where(response.vectors == 0, np.float32(1e-3), response.vectors) * mask
+    vectors = np.where(response.vectors == 0, np.float32(1e-3), response.vectors)  # zero means outside
     return RidgeMap(
         image,
-        Flow(vectors),
+        Flow(np.asarray(vectors * mask, np.complex64)),
         response.contrast,
         response.clarity,
         measure_spectrum(image, mask),

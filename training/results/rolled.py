@@ -143,7 +143,7 @@ def fusions(scores: Scores) -> Table:
 
 
 def correlations(scores: Scores) -> Table:
-    matrix = np.corrcoef([~scores.answers([name]).right() for name in EXPERTS])
+    matrix = np.asarray(np.corrcoef([~scores.answers([name]).right() for name in EXPERTS]))
     return [
         ["", *(f"`{name}`" for name in EXPERTS[:-1])],
         *(

@@ -41,9 +41,8 @@ class Answers:
         scores = self.probabilities, np.array([sample.target for sample, _ in self.polled])
         if merge_arches:
             scores = np.add.reduceat(scores[0], [0, 2, 3, 4], 1), np.add.reduceat(scores[1], [0, 2, 3, 4], 1)
-        return (
-            np.asarray(scores[1][np.arange(len(self.polled)), scores[0].argmax(axis=1)] > 0) & self.answered
-        )
+        accepted = scores[1][np.arange(len(self.polled)), scores[0].argmax(axis=1)] > 0
+        return np.asarray(accepted & self.answered)
 
     def log_loss(self) -> float:
         """Of the prints that got an answer. It shows smaller differences than accuracy can."""
