@@ -29,7 +29,7 @@ HIDDEN = ("/home", "/root", "/run/user", "/tmp", "/var/tmp")  # from the units, 
 
 
 class InstallError(FpdError):
-    code = "install"
+    """Never travels over the protocol, so it has no code of its own."""
 
 
 def this_program() -> Path:

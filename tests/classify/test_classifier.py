@@ -77,7 +77,7 @@ def test_every_rule_fuses_all_experts(rule):
 
 
 def test_fingercode_abstains_without_a_core_and_the_fusion_goes_on():
-    ridge_map = map_ridges(changed("L", lambda pixels: pixels[230:]))
+    ridge_map = map_ridges(changed("L", lambda pixels: pixels[300:]))
     assert FingercodeExpert(SHIPPED_MODELS).vote(Evidence(ridge_map.flow, ridge_map)) is None
     both, one = (Classifier(names) for names in (["fingercode", "orientation-net"], ["orientation-net"]))
     assert both.classify_flow(ridge_map.flow, ridge_map) == one.classify_flow(ridge_map.flow, ridge_map)

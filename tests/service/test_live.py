@@ -110,7 +110,7 @@ def test_the_terminal_guides_and_ctrl_c_cancels(service):
     await_text("Place the same finger again")
     assert "█".encode() in shown and b"1 of 3" in shown and rb"[red]\x1b[2Jdave" in shown
     command.send_signal(signal.SIGINT)
-    await_text("Nothing was stored")
+    await_text("Cancelled. Nothing was stored")
     assert command.wait(PATIENCE_S) == 1
     service.await_lease_end()
 
