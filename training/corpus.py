@@ -1,9 +1,9 @@
 """A data folder in, its prints with their labels, folds and ridge flows out."""
 
-import csv
 import hashlib
 import re
 import zipfile
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -17,6 +17,7 @@ from fpd.ridges.ridge_map import map_ridges
 from fpd.verdict import HenryClass
 from sensor.frame import DEFAULT_DPI, Frame
 from sensor.images import read_image
+from training.listing import LiveRow, RolledRow, read_listing
 from training.sample import Lesson, Sample
 
 FOLDS = 5
@@ -66,22 +67,10 @@ class Corpus:
         return [sample for sample in self.rolled if sample.fold == fold and sample.source == "full"]
 
 
-def _rows(table: Path) -> list[dict[str, str]]:
-    with table.open(encoding="utf-8-sig", newline="") as lines:
-        return list(csv.DictReader(lines))
-
-
 def _listed_rolled(table: Path) -> Iterator[_Entry]:
-    for row in _rows(table):
-        labels = tuple(HenryClass(label) for label in (row["label"], row["second_label"]) if label)
-        yield _Entry(
-            table.parent / row["file"],
-            float(row["dpi"]),
-            row["form"],
-            row["finger"],
-            labels,
-            int(row["fold"]),
-        )
+    for row in read_listing(table, RolledRow):
+        labels = tuple(HenryClass(label.upper()) for label in (row.label, row.second_label) if label)
+        yield _Entry(table.parent / row.file, row.dpi, row.form, row.finger, labels, row.fold)
 
 
 def nist_labels(note: Path) -> tuple[HenryClass, ...]:
@@ -105,22 +94,19 @@ def _nist_rolled(data: Path) -> Iterator[_Entry]:
 
 
 def _listed_live(table: Path, split: str) -> Iterator[_Entry]:
-    rows = [row for row in _rows(table) if row["split"] == split] if table.exists() else []
+    rows = [row for row in read_listing(table, LiveRow) if row.split == split] if table.exists() else []
     for row in rows:  # matching shows that these two sets of FVC2000 are of the same fingers
-        row["finger"] = row["finger"].replace("fvc2000-db2", "fvc2000-db1")
+        row.finger = row.finger.replace("fvc2000-db2", "fvc2000-db1")
     # Scanners that saw the same finger are held out together.
-    first_scanner = {row["finger"]: row["set"] for row in reversed(rows)}
-    group = {row["set"]: row["set"] for row in rows}
-    group |= {
-        row["set"]: first_scanner[row["finger"]] for row in rows if first_scanner[row["finger"]] != row["set"]
-    }
-    groups = sorted(
-        set(group.values()), key=lambda name: (-sum(group[row["set"]] == name for row in rows), name)
-    )
+    first = {row.finger: row.set for row in reversed(rows)}
+    group = {row.set: row.set for row in rows}
+    group |= {row.set: first[row.finger] for row in rows if first[row.finger] != row.set}
+    sizes = Counter(group[row.set] for row in rows)
+    groups = sorted(sizes, key=lambda name: (-sizes[name], name))
     for row in rows:
-        turn, place = divmod(groups.index(group[row["set"]]), FOLDS)
+        turn, place = divmod(groups.index(group[row.set]), FOLDS)
         fold = FOLDS - 1 - place if turn % 2 else place  # back and forth, so the folds come out even
-        yield _Entry(table.parent / row["file"], float(row["dpi"]), row["set"], row["finger"], (), fold)
+        yield _Entry(table.parent / row.file, row.dpi, row.set, row.finger, (), fold)
 
 
 def _with_flows(entries: list[_Entry], cache: Path) -> list[Sample]:
@@ -147,5 +133,8 @@ def load_corpus(data: Path, cache: Path) -> Corpus:
     rolled = list(_listed_rolled(data / "sd4.csv") if (data / "sd4.csv").exists() else _nist_rolled(data))
     if not rolled:
         raise ValueError(f"{data}: found neither sd4.csv nor NIST's figs_*/f0001_01.png")
+    folds = {entry.finger: entry.fold for entry in rolled}
+    if split := next((entry.finger for entry in rolled if entry.fold != folds[entry.finger]), None):
+        raise ValueError(f"{data}: finger {split} is in two folds, so models that saw it would score it")
     live, live_test = (list(_listed_live(data / "live.csv", split)) for split in ("train", "test"))
     return Corpus(*(_with_flows(entries, cache) for entries in (rolled, live, live_test)))
