@@ -25,6 +25,7 @@ if TYPE_CHECKING:
 MAX_READERS = 64
 ARRIVAL_S = 15.0  # for a classifier that is starting to report
 JOB_S = 60.0  # more than the largest image takes
+JOB_TRIES = 2  # no more, in case the image is what stops a classifier
 
 logger = logging.getLogger(__name__)
 
@@ -152,18 +153,18 @@ class Readers:
         return [reader for reader in self._online() if not reader.peer.key] or self._online()
 
     async def examine(self, job: Job, reader: Reader | None = None) -> PackedProbe:
-        if not reader:
-            await self._await(self.examiners, "No classifier is connected to examine the image.")
-        async with self._job_slots:
-            reader = reader or min(self.examiners(), key=lambda each: len(each.jobs), default=None)
-            examined = (
-                await self._delegate(reader, replace(job, job=secrets.token_hex(8))) if reader else None
-            )
-        if examined and examined.error:
-            raise error_types().get(examined.error.code, FpdError)(examined.error.message)
-        if not examined or not examined.probe:
-            raise Unavailable("The classifier stopped before it had examined the image.")
-        return examined.probe
+        """Examining changes nothing, so a job that is lost with its classifier is given out again."""
+        for _ in range(JOB_TRIES):
+            if not reader:
+                await self._await(self.examiners, "No classifier is connected to examine the image.")
+            async with self._job_slots:
+                chosen = reader or min(self.examiners(), key=lambda each: len(each.jobs), default=None)
+                examined = chosen and await self._delegate(chosen, replace(job, job=secrets.token_hex(8)))
+            if examined and examined.error:
+                raise error_types().get(examined.error.code, FpdError)(examined.error.message)
+            if examined and examined.probe:
+                return examined.probe
+        raise Unavailable("The classifier stopped before it had examined the image.")
 
     def finish(self, peer: Peer, examined: Examined) -> None:
         for reader in self._online():
@@ -187,6 +188,7 @@ class Readers:
                 raise Busy("The classifier has just stopped. Try again shortly.")
             with suppress(TimeoutError):
                 return await asyncio.wait_for(reader.jobs[job.job], JOB_S)
+            logger.warning("Reader %s did not examine an image in %g s.", reader.name, JOB_S)
             return None
         finally:
             del reader.jobs[job.job]

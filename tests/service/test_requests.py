@@ -220,3 +220,14 @@ def test_a_gallery_is_refiled_by_the_classifier_without_a_model_in_the_matcher(r
     assert found.person == "alice"
     with open(f"/proc/{matcher.process.pid}/maps") as libraries:  # noqa: PTH123
         assert "onnxruntime" not in libraries.read()
+
+
+def test_an_image_that_is_lost_with_its_classifier_goes_to_another(rig):
+    rig.start("matcher")
+    doomed = rig.scripted_reader()
+    with ThreadPoolExecutor() as threads:
+        verdict = threads.submit(rig.client.classify, image("W7"))
+        while doomed.wire.receive()["type"] != "job":
+            doomed.report()
+        rig.start("classifier")  # the first now falls silent
+        assert verdict.result().label == "W"
