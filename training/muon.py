@@ -12,6 +12,11 @@ MOMENTUM = 0.9
 NEWTON_SCHULZ = 3.4445, -4.7750, 2.0315  # five rounds push every singular value close to 1
 
 
+def pace_at(step: int, steps: int) -> float:
+    """The share of the learning rate: up over 30 steps, and down to nothing over the last four fifths."""
+    return min((step + 1) / 30, 1, (1 - step / steps) / 0.8)
+
+
 def _orthogonal(matrix: torch.Tensor) -> torch.Tensor:
     a, b, c = NEWTON_SCHULZ
     x = matrix / (matrix.square().sum().sqrt() + 1e-7)

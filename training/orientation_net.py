@@ -17,11 +17,12 @@ from torch import nn
 from fpd.classify.odds import MIRRORED_CLASSES
 from fpd.classify.orientation_net import CANVAS_CELLS, MODEL_FILE, canvas
 from fpd.ridges.flow import Flow
-from fpd.verdict import CLASSES, NATURAL_SHARES
+from fpd.verdict import CLASSES
 from training.augment import flattened, moved, worn
 from training.export import export_onnx
-from training.muon import Muon
+from training.muon import Muon, pace_at
 from training.sample import Lesson, Sample
+from training.self_labels import finger_label
 
 
 @dataclass(frozen=True)
@@ -124,11 +125,7 @@ def _label_fingers(network: OrientationNet, live: Sequence[Sample]) -> list[NDAr
         ).log_softmax(1)
     network.train()
     fingers = np.array([sample.finger for sample in live])
-    prior = torch.tensor(NATURAL_SHARES).log()
-    # Impressions of one finger are far from independent: together they count as two.
-    labels = {
-        finger: (2 * log_p[fingers == finger].mean(0) + prior).softmax(0).numpy() for finger in set(fingers)
-    }
+    labels = {finger: finger_label(log_p[fingers == finger]) for finger in set(fingers)}
     return [labels[finger] for finger in fingers]
 
 
@@ -164,7 +161,7 @@ def fit(lesson: Lesson, recipe: Recipe) -> OrientationNet:
         canvases, targets, turns = _batch(chosen + [(s, s.target) for s in rolled], recipe, rng)
         network.zero_grad()
         torch.autograd.backward(_loss(network(canvases), targets, turns))
-        pace = min((step + 1) / 30, 1, (1 - step / recipe.steps) / 0.8)
+        pace = pace_at(step, recipe.steps)
         adam.param_groups[0]["lr"] = 0.008 * pace
         adam.step()
         muon.step(recipe.rate * pace)

@@ -18,11 +18,12 @@ from fpd.classify.odds import MIRRORED_CLASSES
 from fpd.classify.recursive_net import MODEL_FILE, DpagArrays
 from fpd.graphs.dpag import EDGE_LABEL, NODE_LABEL, SLOTS
 from fpd.graphs.regions import MAX_REGIONS
-from fpd.verdict import CLASSES, NATURAL_SHARES
+from fpd.verdict import CLASSES
 from training.export import export_onnx
 from training.impressions import Pool, Variety, pool_of
-from training.muon import Muon
+from training.muon import Muon, pace_at
 from training.sample import Lesson
+from training.self_labels import finger_label
 
 ROLLED = Variety(copies=16, flat_share=0.35, turn_degrees=9, tilted_share=0.15)
 LIVE = Variety(copies=10, flat_share=0.3, turn_degrees=9)
@@ -144,10 +145,8 @@ def _label_fingers(network: RecursiveNet, live: Pool[Dpag]) -> NDArray[np.float3
     log_p = torch.cat(parts).log_softmax(1)
     log_p = torch.where(torch.from_numpy(live.mirrored)[:, None], log_p[:, MIRRORED_CLASSES], log_p)
     _, fingers = np.unique([sample.finger for sample in live.samples], return_inverse=True)
-    means = torch.stack(
-        [log_p[fingers[live.owners] == finger].mean(0) for finger in range(fingers.max() + 1)]
-    )
-    return live.spread((2 * means + torch.tensor(NATURAL_SHARES).log()).softmax(1).numpy()[fingers])
+    labels = [finger_label(log_p[fingers[live.owners] == finger]) for finger in range(fingers.max() + 1)]
+    return live.spread(np.stack(labels)[fingers])
 
 
 def fit(lesson: Lesson, recipe: Recipe, bag: int | None = None) -> RecursiveNet:
@@ -178,7 +177,7 @@ def fit(lesson: Lesson, recipe: Recipe, bag: int | None = None) -> RecursiveNet:
         )
         network.zero_grad()
         torch.autograd.backward(loss)
-        pace = min((step + 1) / 30, 1, (1 - step / recipe.steps) / 0.8)
+        pace = pace_at(step, recipe.steps)
         adam.param_groups[0]["lr"] = 0.005 * pace
         adam.step()
         muon.step(recipe.rate * pace)
