@@ -138,7 +138,10 @@ class Gallery:
         with self.writer() as db:
             self.erasure_pending = True
             with suppress(DiskFull), explained(self.path):
-                self.erasure_pending = bool(db.execute("pragma wal_checkpoint(truncate)").fetchone()[0])
+                is_busy = db.execute("pragma wal_checkpoint(truncate)").fetchone()[0]
+                with suppress(FileNotFoundError):  # SQLite does not, so a power cut would bring the log back
+                    sync(beside(self.path, "-wal"))
+                self.erasure_pending = bool(is_busy)
             return not self.erasure_pending
 
     def census(self) -> Census:

@@ -1,6 +1,8 @@
 """Kills a registry at random moments of opening, enrolling, replacing and deleting, and checks what is left.
 
-python -m tests.stress.kills FOLDER KILLS
+python -m tests.stress.kills FOLDER KILLS [SYNCED]
+
+With a scratch folder SYNCED, each kill is also a power cut, as power.py emulates it.
 """
 
 import itertools
@@ -18,6 +20,7 @@ from fpd.registry.registry import Registry
 from fpd.results import DEFAULT_FINGER
 from tests.gallery.stock import marks_on_disk, name
 from tests.registry.probes import probe
+from tests.stress.power import Disk
 
 FINGERS = ["L1", "L2", "R1", "W1"]
 
@@ -50,11 +53,13 @@ def serve(path, state, first, acknowledgements):
             os.write(acknowledgements, b".")
 
 
-def serve_until_killed(path, state, first, rng):
+def serve_until_killed(path, state, first, rng, synced):
     """The number of requests acknowledged."""
+    disk = synced and Disk(path.parent, Path(synced))
     reading, writing = os.pipe()
     if not (child := os.fork()):
         try:
+            os.environ.update({"SYNCED": synced} if disk else {})
             serve(path, state, first, writing)
         except BaseException:
             sys.excepthook(*sys.exc_info())
@@ -65,6 +70,8 @@ def serve_until_killed(path, state, first, rng):
         time.sleep(rng.uniform(0, 0.03))
         os.kill(child, signal.SIGKILL)
         assert os.waitpid(child, 0)[1] == signal.SIGKILL
+        if disk:
+            disk.cut_power(rng)
         return len(started + pipe.readall())
 
 
@@ -72,15 +79,16 @@ def found(registry):
     return {(int(one.person[1:-1]), one.fingers[0].impressions) for one in registry.people()}
 
 
-def main(folder, kills):
+def main(folder, kills, synced=None):
     for finger, impression in itertools.product(FINGERS, range(3)):
         probe(finger, impression)
     path, rng, state, number, tally = folder / "gallery.db", random.Random(1), {}, 0, Counter()
     for _ in range(kills):
-        for _ in range(serve_until_killed(path, state, number, rng)):
+        for _ in range(serve_until_killed(path, state, number, rng, synced)):
             state, number = step(state, number)[1], number + 1
             tally["acknowledged"] += 1
         unanswered, following = step(state, number)
+        assert marks_on_disk(folder) <= {person for person, _ in (*state.values(), *following.values())}
         with Registry.open(path, Access.SERVE) as registry:
             registry.gallery.check()
             left = found(registry)
@@ -94,10 +102,10 @@ def main(folder, kills):
             for finger, (person, _) in state.items():
                 assert registry.identify(probe(finger, 2)).person == name(person)
     print(
-        f"{kills} kills: {tally['acknowledged']} acknowledged changes, none lost; of those under way, "
-        f"{tally['whole']} whole and {tally['absent']} absent; integrity check clean each time"
+        f"{kills} {'power cuts' if synced else 'kills'}: {tally['acknowledged']} acknowledged changes, none lost; "
+        f"of those under way, {tally['whole']} whole and {tally['absent']} absent; integrity check clean each time"
     )
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]), int(sys.argv[2]))
+    main(Path(sys.argv[1]), int(sys.argv[2]), *sys.argv[3:])
