@@ -48,7 +48,7 @@ def _heading(message: memoryview | None) -> _Heading:
 class Admission:
     def __init__(self, requests_per_s: float) -> None:
         self._rate = requests_per_s
-        self._spent_until: dict[tuple[str, tuple[Right, ...]], float] = {}  # by user and socket, or by key
+        self._spent_until: dict[object, float] = {}  # by user and socket, or by key
         self._pending: Counter[Right | None] = Counter()
         self._pending_bytes: Counter[Right | None] = Counter()
 
@@ -68,7 +68,7 @@ class Admission:
         if not peer.rights or request.right not in (None, *peer.rights):
             raise Denied(f"{peer.actor} lacks the {request.right or 'listen'} right on this connection.")
         if not isinstance(request, Examined):  # the matcher asked for that one
-            self._charge(peer)
+            self._charge(peer, is_pulse=isinstance(request, Report) and not request.touch)
         return request
 
     def hold(self, request: Request, size: int) -> Callable[[object], None]:
@@ -85,9 +85,12 @@ class Admission:
 
         return release
 
-    def _charge(self, peer: Peer) -> None:
-        """Each request spends 1 / rate seconds, and a peer may be a second in debt."""
-        account, clock = (peer.actor, peer.rights), now()
+    def _charge(self, peer: Peer, is_pulse: bool) -> None:
+        """Each request spends 1 / rate seconds, and a peer may be a second in debt.
+
+        Readers may share a user, and one's burst of touches must not make another seem gone.
+        """
+        account, clock = (peer.actor, peer.rights, is_pulse), now()
         spent_until = max(clock, self._spent_until.get(account, clock))
         if spent_until - clock >= 1:
             raise Busy(f"More than {self._rate:g} requests a second. Try again shortly.")

@@ -1,13 +1,14 @@
 """The matcher's sockets: messages in, each with who sent it and what they may do; replies and events out."""
 
 import asyncio
-import errno
 import logging
 import pwd
-from collections.abc import Iterator
+import resource
+import socket
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import lru_cache, partial
 
 import msgspec
 import zmq
@@ -19,13 +20,18 @@ from fpd.config import Config
 from fpd.errors import ConfigError
 from fpd.keys import KeyRing, KnownKey
 from fpd.protocol import MAX_FRAMES, MAX_MESSAGE_BYTES, Right
-from fpd.service.runtime import bind_local, claimed
+from fpd.service.conduit import Allowance
+from fpd.service.door import Connection, Door
+from fpd.service.runtime import claimed, listen_locally, listen_on_tcp
 
-# ZeroMQ hangs up on a frame over its socket's limit. The slack lets a near miss get an error instead.
+REQUESTS = "requests"  # the channel that all rights share over TCP
+# A frame over its socket's limit ends the connection. The slack lets a near miss get an error instead.
 FRAME_LIMITS: dict[str, int] = {EVENTS: 1 << 10, Right.LISTEN: 64 << 10}
 FRAME_LIMIT = MAX_MESSAGE_BYTES + (4 << 20)
+# ZeroMQ keeps a subscription for good, at many times its size, so what a subscriber sends is never let off.
+REQUEST_UNIT_BYTES, SUBSCRIPTION_UNIT_BYTES = 1 << 10, 32
 MAX_ENVELOPE_BYTES = 255
-QUEUED_REQUESTS, QUEUED_REPLIES, QUEUED_EVENTS = 2, 256, 1000  # for each connection
+QUEUED_REPLIES, QUEUED_EVENTS = 256, 1000  # for each connection
 
 logger = logging.getLogger(__name__)
 
@@ -34,7 +40,7 @@ logger = logging.getLogger(__name__)
 class Peer:
     """`actor` is vouched for by the kernel or by CURVE. `key` is the name of a TCP peer's key."""
 
-    socket: zmq.asyncio.Socket
+    connection: Connection
     envelope: tuple[bytes, ...]
     actor: str
     rights: tuple[Right, ...]
@@ -42,82 +48,71 @@ class Peer:
 
     def send(self, message: object) -> bool:
         """False if the peer is gone or has stopped reading. Never waits."""
-        frames = [*self.envelope, msgspec.json.encode(message)]
-        return not self.socket.closed and _sent(self.socket.send_multipart(frames, zmq.DONTWAIT))
+        return self.connection.reply([*self.envelope, msgspec.json.encode(message)])
+
+
+Taker = Callable[[Peer, memoryview | None], None]  # None: too many frames, or too long an envelope
 
 
 class Gate:
     """Over ipc each right has a socket, which a group may open. Over TCP the rights belong to keys."""
 
+    _take: Taker
+
     def __init__(self, config: Config, context: zmq.asyncio.Context) -> None:
         self._config, self._context = config, context
         self._ring = KeyRing(config.known_keys)
         self._keys: dict[str, KnownKey] = {}  # by public key
-        self._remote_stream: zmq.asyncio.Socket | None = None
-        self._evict = False
-        self.routers: dict[zmq.asyncio.Socket, Right | None] = {}  # None for TCP
-        self.streams: list[zmq.asyncio.Socket] = []
+        self._doors: list[Door] = []
+        self._streams: list[Door] = []
+        self._remote_stream: Door | None = None
+        self._serving = asyncio.Event()
+        self.subscribed = asyncio.Event()
 
     @classmethod
     @contextmanager
     def open(cls, config: Config) -> Iterator["Gate"]:
         folder = runtime_dir(config)
-        groups = {right: getattr(config, f"{right}_group") for right in Right}
+        groups: dict[str, str | None] = {right: getattr(config, f"{right}_group") for right in Right}
+        groups[EVENTS] = groups[Right.LISTEN]
+        _, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)
+        resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))  # a connection takes five
         with ExitStack() as stack:
             stack.enter_context(claimed(folder, shared=any(groups.values())))
             context = zmq.asyncio.Context()
             stack.callback(context.destroy, linger=0)
+            context.set(zmq.MAX_SOCKETS, 1 << 13)
             gate = cls(config, context)
-            bind_local(gate._stream(), socket_path(folder, EVENTS), groups[Right.LISTEN])
-            for right in Right:
-                bind_local(gate._router(right), socket_path(folder, right), groups[right])
+            for channel, group in groups.items():
+                gate._add(channel, stack.enter_context(listen_locally(socket_path(folder, channel), group)))
             if config.tcp:
-                stack.callback(gate._listen(config.tcp).stop)
+                gate._listen(config.tcp, stack)
             yield gate
 
-    async def receive(self, router: zmq.asyncio.Socket) -> tuple[Peer, memoryview | None]:
-        """The message is None if it has too many frames, or too long an envelope."""
-        route, *envelope, body = await _frames(router)
-        fits = len(envelope) < MAX_FRAMES and all(len(frame) <= MAX_ENVELOPE_BYTES for frame in envelope)
-        address = (route.bytes, *(frame.bytes for frame in envelope if fits))
-        message = body.buffer if fits else None
-        if right := self.routers[router]:
-            uid = int(str(body.get("Peer-Address")).split(":")[-3])  # ends in :uid:gid:pid
-            return Peer(router, address, _user(uid), (right,)), message
-        if key := self._keys.get(str(body.get("User-Id"))):
-            return Peer(router, address, f"key {key.name}", key.rights, key.name), message
-        return Peer(router, address, "a revoked key", ()), message
+    async def run(self) -> None:
+        """Peers can connect from now on. Their messages wait for `serve`."""
+        async with asyncio.TaskGroup() as tasks:
+            for door in self._doors:
+                tasks.create_task(door.run())
+
+    def serve(self, take: Taker) -> None:
+        self._take = take
+        self._serving.set()
 
     def publish(self, event: object) -> None:
         """A subscriber that has stalled misses events, and finds the gap in their numbers."""
-        frame = msgspec.json.encode(event)
-        for stream in self.streams:
-            _sent(stream.send(frame, zmq.DONTWAIT))
+        frame = zmq.Frame(msgspec.json.encode(event), copy=True)  # all queues share this one copy
+        for door in self._streams:
+            for connection in door.connections:
+                connection.socket.send(frame, zmq.DONTWAIT, copy=False)
 
     def still_admits(self, peer: Peer, right: Right) -> bool:
         return not peer.key or any(k.name == peer.key and right in k.rights for k in self._keys.values())
 
-    async def refresh_keys(self) -> None:
+    def refresh_keys(self) -> None:
         """Listeners are only checked as they connect, so a revocation makes them all connect again."""
-        if not (self._remote_stream and self._config.tcp):
+        if not self._remote_stream:
             return
-        self._read_keys()
-        if self._evict:
-            self._evict, endpoint = False, self._remote_stream.get_string(zmq.LAST_ENDPOINT)
-            self._remote_stream.unbind(endpoint)
-            while not _bound(self._remote_stream, endpoint):
-                await asyncio.sleep(0.02)  # ZeroMQ's own thread has yet to close the port
-
-    def callback(self, channel: str, public: bytes) -> bool:
-        """Whether to admit a TCP connection; the authenticator calls it by this name."""
-        self._read_keys()
-        key = self._keys.get(public.decode())
-        if key and (channel != EVENTS or Right.LISTEN in key.rights):
-            return True
-        logger.warning("Refused a connection by %s.", f"key {key.name}" if key else "an unknown key")
-        return False
-
-    def _read_keys(self) -> None:
         keys = {}
         for file in self._ring.files():
             try:
@@ -125,68 +120,63 @@ class Gate:
                 keys[key.public] = key
             except ConfigError as error:
                 logger.warning("%s", error)
-        self._evict |= any(Right.LISTEN in k.rights and keys.get(k.public) != k for k in self._keys.values())
+        if any(Right.LISTEN in key.rights and keys.get(key.public) != key for key in self._keys.values()):
+            self._remote_stream.hang_up()
         self._keys = keys
 
-    def _listen(self, address: str) -> AsyncioAuthenticator:
+    def callback(self, channel: str, public: bytes) -> bool:
+        """Whether to admit a TCP connection; the authenticator calls it by this name."""
+        self.refresh_keys()
+        key = self._keys.get(public.decode())
+        if key and (channel != EVENTS or Right.LISTEN in key.rights):
+            return True
+        logger.warning("Refused a connection by %s.", f"key {key.name}" if key else "an unknown key")
+        return False
+
+    def _listen(self, address: str, stack: ExitStack) -> None:
         """CURVE alone would admit any key at all, so the authenticator is running before a port opens."""
-        pair = self._ring.server()
+        secret = self._ring.server().secret.encode()
         authenticator = AsyncioAuthenticator(self._context)
         authenticator.start()
-        self._remote_stream = self._stream()
-        for channel, socket in (("requests", self._router(None)), (EVENTS, self._remote_stream)):
+        stack.callback(authenticator.stop)
+        for channel in (REQUESTS, EVENTS):
             authenticator.configure_curve_callback(channel, self)
-            socket.curve_server, socket.curve_secretkey = True, pair.secret.encode()
-            socket.zap_domain, socket.ipv6, socket.tcp_keepalive = channel.encode(), "[" in address, 1
-            try:
-                socket.bind(endpoint := tcp_endpoint(address, channel))
-            except zmq.ZMQError as error:
-                authenticator.stop()
-                raise OSError(error.errno, zmq.strerror(error.errno or 0), endpoint) from error
-        return authenticator
+            self._add(channel, stack.enter_context(listen_on_tcp(tcp_endpoint(address, channel))), secret)
+        self._remote_stream = self._streams[-1]
 
-    def _router(self, right: Right | None) -> zmq.asyncio.Socket:
-        socket = self._context.socket(zmq.ROUTER)
-        socket.linger, socket.router_mandatory = 0, True
-        socket.maxmsgsize = FRAME_LIMITS.get(right or "", FRAME_LIMIT)
-        socket.rcvhwm, socket.sndhwm = QUEUED_REQUESTS, QUEUED_REPLIES
-        self.routers[socket] = right
-        return socket
+    def _add(self, channel: str, listener: socket.socket, secret: bytes | None = None) -> None:
+        unit = SUBSCRIPTION_UNIT_BYTES if channel == EVENTS else REQUEST_UNIT_BYTES
+        allowance = Allowance(FRAME_LIMITS.get(channel, FRAME_LIMIT), unit, bool(secret), self._serving)
+        prepare, take = partial(self._socket, channel, secret), partial(self._hear, channel)
+        self._doors.append(door := Door(listener, allowance, runtime_dir(self._config), prepare, take))
+        if channel == EVENTS:
+            self._streams.append(door)
 
-    def _stream(self) -> zmq.asyncio.Socket:
-        socket = self._context.socket(zmq.XPUB)
-        socket.linger, socket.xpub_verbose = 0, True
-        socket.maxmsgsize, socket.sndhwm = FRAME_LIMITS[EVENTS], QUEUED_EVENTS
-        self.streams.append(socket)
-        return socket
-
-
-async def _frames(router: zmq.asyncio.Socket) -> list[zmq.Frame]:
-    """The route and the frames of one message. Of too many, one more than the limit is kept."""
-    frames = [frame := await router.recv(copy=False)]
-    while frame.more:
-        frame = await router.recv(copy=False)
-        if len(frames) <= MAX_FRAMES + 1:
-            frames.append(frame)
+    def _socket(self, channel: str, secret: bytes | None) -> zmq.asyncio.Socket:
+        made = self._context.socket(zmq.XPUB if channel == EVENTS else zmq.ROUTER)
+        if channel == EVENTS:
+            made.xpub_verbose, made.sndhwm = True, QUEUED_EVENTS
         else:
-            await asyncio.sleep(0)
-    return frames
+            made.router_mandatory, made.sndhwm = True, QUEUED_REPLIES
+        if secret:
+            made.curve_server, made.curve_secretkey, made.zap_domain = True, secret, channel.encode()
+        return made
 
-
-def _sent(sending: object) -> bool:
-    """With DONTWAIT, pyzmq returns a future that is already done."""
-    assert isinstance(sending, asyncio.Future)
-    return sending.exception() is None
-
-
-def _bound(socket: zmq.asyncio.Socket, endpoint: str) -> bool:
-    try:
-        socket.bind(endpoint)
-    except zmq.ZMQError as error:
-        if error.errno != errno.EADDRINUSE:
-            raise
-        return False
-    return True
+    def _hear(self, channel: str, connection: Connection, frames: list[zmq.Frame]) -> None:
+        if channel == EVENTS:
+            self.subscribed.set()  # what else a subscriber sends goes nowhere
+            return
+        route, *envelope, body = frames
+        connection.conduit.note_read([len(frame) for frame in frames[1:]])
+        fits = len(envelope) < MAX_FRAMES and all(len(frame) <= MAX_ENVELOPE_BYTES for frame in envelope)
+        address = (route.bytes, *(frame.bytes for frame in envelope if fits))
+        if connection.uid is not None:
+            peer = Peer(connection, address, _user(connection.uid), (Right(channel),))
+        elif key := self._keys.get(str(body.get("User-Id"))):
+            peer = Peer(connection, address, f"key {key.name}", key.rights, key.name)
+        else:
+            peer = Peer(connection, address, "a revoked key", ())
+        self._take(peer, body.buffer if fits else None)
 
 
 @lru_cache(maxsize=256)

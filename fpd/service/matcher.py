@@ -6,7 +6,6 @@ import signal
 from contextlib import ExitStack, suppress
 
 import msgspec
-import zmq.asyncio
 
 from fpd.address import runtime_dir
 from fpd.config import Config
@@ -36,21 +35,31 @@ logger = logging.getLogger(__name__)
 async def serve(config: Config) -> None:
     """Returns on SIGTERM or SIGINT."""
     with ExitStack() as stack:
-        gate = stack.enter_context(Gate.open(config))  # first, so that listeners are back before any event
-        config.gallery.parent.mkdir(0o700, parents=True, exist_ok=True)
-        key, retention = read_key(config.key_file), Retention(config.keep_events, config.keep_days)
-        registry = Registry.open(config.gallery, Access.SERVE, key, config.false_match_rate, retention)
-        matcher = Matcher(config, gate, stack.enter_context(registry))
-        stack.callback(matcher.close)
-        running = asyncio.create_task(matcher.run())
-        for number in (signal.SIGTERM, signal.SIGINT):
-            asyncio.get_running_loop().add_signal_handler(number, running.cancel)
-        places = " and ".join(str(place) for place in (runtime_dir(config), config.tcp) if place)
-        logger.info("Serving %s (%d templates) at %s.", config.gallery, registry.census().templates, places)
-        notify("READY=1")
-        with suppress(asyncio.CancelledError):
-            await running
-        notify("STOPPING=1")
+        gate = stack.enter_context(Gate.open(config))
+        # The gate runs first, so that clients wait for a large gallery and listeners are back for any event.
+        accepting = asyncio.create_task(gate.run())
+        try:
+            registry = stack.enter_context(await asyncio.to_thread(_open_registry, config))
+            stack.callback((matcher := Matcher(config, gate, registry)).close)
+            running = asyncio.create_task(matcher.run(accepting))
+            for number in (signal.SIGTERM, signal.SIGINT):
+                asyncio.get_running_loop().add_signal_handler(number, running.cancel)
+            places = " and ".join(str(place) for place in (runtime_dir(config), config.tcp) if place)
+            templates = registry.census().templates
+            logger.info("Serving %s (%d templates) at %s.", config.gallery, templates, places)
+            notify("READY=1")
+            with suppress(asyncio.CancelledError):
+                await running
+            notify("STOPPING=1")
+        finally:
+            accepting.cancel()
+            await asyncio.wait([accepting])
+
+
+def _open_registry(config: Config) -> Registry:
+    config.gallery.parent.mkdir(0o700, parents=True, exist_ok=True)
+    key, retention = read_key(config.key_file), Retention(config.keep_events, config.keep_days)
+    return Registry.open(config.gallery, Access.SERVE, key, config.false_match_rate, retention)
 
 
 class Matcher:
@@ -66,25 +75,19 @@ class Matcher:
         self._desk = Desk(registry, self._publisher, self._readers, self._lanes)
         self._tasks = asyncio.TaskGroup()
 
-    async def run(self) -> None:
+    async def run(self, accepting: asyncio.Task[None]) -> None:
         async with self._tasks as tasks:
-            for stream in self._gate.streams:
-                tasks.create_task(self._welcome(stream))
-            for router in self._gate.routers:
-                tasks.create_task(self._receive(router))
+            self._gate.serve(self._take)
+            tasks.create_task(self._welcome())
             tasks.create_task(self._beat())
             tasks.create_task(self._feed_watchdog())
             tasks.create_task(self._keep_up())
             tasks.create_task(keep_filed(self._registry, self._readers, self._lanes.upkeep))
+            await accepting
 
     def close(self) -> None:
         self._lanes.close()
         self._desk.transfers.close()
-
-    async def _receive(self, router: zmq.asyncio.Socket) -> None:
-        while True:
-            self._take(*await self._gate.receive(router))
-            await asyncio.sleep(0)  # a socket that is never empty must not starve the others
 
     def _take(self, peer: Peer, message: memoryview | None) -> None:
         try:
@@ -130,20 +133,17 @@ class Matcher:
             logger.warning("%s", error)
         peer.send(Reply(request_id, error=Failure(error.code, str(error))))
 
-    async def _welcome(self, stream: zmq.asyncio.Socket) -> None:
-        """A heartbeat tells a new subscriber that it is connected. What else it sends goes nowhere."""
+    async def _welcome(self) -> None:
+        """A heartbeat tells a new subscriber that it is connected."""
         while True:
-            await stream.recv()
-            for _ in range(1000):
-                if not await stream.poll(0):
-                    break
-                await stream.recv()
+            await self._gate.subscribed.wait()
+            self._gate.subscribed.clear()
             self._gate.publish(self._publisher.heartbeat())
             await asyncio.sleep(WELCOME_PAUSE_S)
 
     async def _beat(self) -> None:
         while True:
-            await self._gate.refresh_keys()
+            self._gate.refresh_keys()
             self._gate.publish(self._publisher.heartbeat())
             self._readers.beat()
             self._desk.leases.beat()

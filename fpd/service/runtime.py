@@ -3,17 +3,17 @@
 import fcntl
 import grp
 import os
+import socket
 import stat
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any
-
-import zmq
 
 from fpd.address import EVENTS, socket_path
 from fpd.errors import ConfigError, Unavailable
 from fpd.protocol import Right
+
+BACKLOG = 1024
 
 
 @contextmanager
@@ -44,23 +44,47 @@ def claimed(folder: Path, shared: bool) -> Iterator[None]:
         os.close(lock)
 
 
-def bind_local(socket: "zmq.Socket[Any]", path: Path, group: str | None) -> None:
+def listen_locally(path: Path, group: str | None) -> socket.socket:
     """The socket gets its name only when it has its group and mode. The daemon's umask guards it before."""
     draft = path.with_suffix(".new")
     try:
-        socket.bind(f"ipc://{draft}")
+        draft.unlink(missing_ok=True)
+        listener = socket.create_server(str(draft), family=socket.AF_UNIX, backlog=BACKLOG)
         if group:
-            os.chown(draft, -1, grp.getgrnam(group).gr_gid)
+            _give_to_group(draft, group)
         draft.chmod(0o660 if group else 0o600)
         draft.replace(path)
+    except OSError as error:
+        raise ConfigError(f"Cannot make the socket {path}: {os.strerror(error.errno or 0)}") from error
+    finally:
+        with suppress(OSError):
+            draft.unlink()
+    return listener
+
+
+def listen_on_tcp(endpoint: str) -> socket.socket:
+    host, _, port = endpoint.removeprefix("tcp://").rpartition(":")
+    try:
+        listener = socket.create_server(
+            (host.strip("[]*"), int(port)),
+            family=socket.AF_INET6 if "[" in host else socket.AF_INET,
+            backlog=BACKLOG,
+            dualstack_ipv6="[" in host,
+        )
+    except (OSError, OverflowError) as error:
+        raise ConfigError(f"Cannot listen on {endpoint}: {error}") from error
+    listener.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)  # connections inherit both
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener
+
+
+def _give_to_group(path: Path, group: str) -> None:
+    try:
+        os.chown(path, -1, grp.getgrnam(group).gr_gid)
     except KeyError:
         raise ConfigError(f"There is no group named {group}. Create it with groupadd.") from None
     except PermissionError:
         raise ConfigError(f"The matcher's user must be in the group {group} to give it a socket.") from None
-    except zmq.ZMQError as error:
-        raise ConfigError(f"Cannot make the socket {path}: {os.strerror(error.errno or 0)}") from error
-    finally:
-        draft.unlink(missing_ok=True)
 
 
 def _keep_others_from_writing(folder: Path) -> None:

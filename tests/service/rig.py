@@ -3,6 +3,7 @@
 import itertools
 import json
 import os
+import resource
 import secrets
 import select
 import shutil
@@ -61,6 +62,13 @@ def free_ports():
         with suppress(OSError), socket.create_server(("127.0.0.1", port)):
             socket.create_server(("127.0.0.1", port + 1)).close()
             return f"tcp://127.0.0.1:{port}"
+
+
+def curve(key_file):
+    """The options of a `Wire` that connects with this key."""
+    key = json.loads(key_file.read_text())
+    names = {"curve_serverkey": "server", "curve_publickey": "public", "curve_secretkey": "secret"}
+    return {option: key[name].encode() for option, name in names.items()}
 
 
 def read_line(stream):
@@ -237,3 +245,8 @@ class Rig(ExitStack):
 def resident_mb(process, field="VmRSS"):
     status = Path(f"/proc/{process.pid}/status").read_text()
     return int(status.split(f"{field}:")[1].split()[0]) / 1024
+
+
+def cap_memory(process, more_mb):
+    cap = round(resident_mb(process, "VmData") + more_mb) << 20
+    resource.prlimit(process.pid, resource.RLIMIT_DATA, (cap, cap))

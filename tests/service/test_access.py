@@ -15,7 +15,7 @@ from fpd.events import Disconnected, Identified, ReaderChanged
 from fpd.protocol import Right
 from fpd.results import BadRequest
 from fpd.service.runtime import claimed
-from tests.service.rig import PATIENCE_S, ScriptedReader, image
+from tests.service.rig import PATIENCE_S, ScriptedReader, curve, image
 
 NOBODY = 65534
 REQUESTS = {
@@ -57,12 +57,6 @@ as_root = pytest.mark.skipif(os.geteuid() != 0, reason="only root can act as ano
 def as_another_user(rig, *groups):
     command = [sys.executable, "-c", AS_ANOTHER_USER, rig.runtime, *(str(group.gr_gid) for group in groups)]
     return json.loads(subprocess.run(command, stdout=subprocess.PIPE, check=True, timeout=PATIENCE_S).stdout)
-
-
-def curve(key_file):
-    key = json.loads(key_file.read_text())
-    names = {"curve_serverkey": "server", "curve_publickey": "public", "curve_secretkey": "secret"}
-    return {option: key[name].encode() for option, name in names.items()}
 
 
 def remote(service, key_file, **options):

@@ -20,7 +20,7 @@ from fpd.client import AsyncClient, Client
 from fpd.config import Config, load_config
 from fpd.errors import ConfigError, error_types
 from fpd.protocol import Right
-from fpd.service import admission, gate, outbox, readers
+from fpd.service import admission, conduit, door, gate, outbox, readers
 from sensor.images import MAX_PIXELS
 from tests.service.rig import PATIENCE_S, image, read_line
 
@@ -102,6 +102,10 @@ def test_the_stated_limits_are_the_real_ones():
         "A request": f"{protocol.MAX_MESSAGE_BYTES >> 20} MiB",
         "A frame": f"{gate.FRAME_LIMIT >> 20} MiB; {gate.FRAME_LIMITS['listen'] >> 10} KiB",
         "Frames in a request": f"{protocol.MAX_FRAMES}:",
+        "Frames in any message": f"{conduit.WINDOW},",
+        "Connections": f"{door.MAX_CONNECTIONS:,} ",
+        "Requests on their way in": f"{conduit.SHARED_BYTES >> 20} MiB",
+        "Unread replies": f"{gate.QUEUED_REPLIES} for each connection; {conduit.SHARED_BYTES >> 20} MiB",
         "An image": f"{MAX_PIXELS:,} pixels",
         "Images in an enrolment": f"{results.MAX_IMPRESSIONS}",
         "A person's id": f"{results.MAX_PERSON_CHARS} ",

@@ -2,7 +2,6 @@
 
 import json
 import os
-import resource
 import signal
 import socket
 import struct
@@ -22,7 +21,7 @@ from fpd.protocol import MAX_FRAMES, MAX_MESSAGE_BYTES, Right
 from fpd.results import BadImage, BadRequest, FpdError, NotEnrolled
 from fpd.service.admission import Admission, id_of
 from fpd.service.gate import FRAME_LIMIT, Peer
-from tests.service.rig import PATIENCE_S, classifier, image, resident_mb
+from tests.service.rig import PATIENCE_S, cap_memory, classifier, image
 
 HELD_UP = """
 from fpd.registry.registry import Registry
@@ -101,8 +100,7 @@ def test_requests_past_the_limits_are_refused_under_a_memory_cap(rig):
     daemons = [rig.start("matcher").process, rig.start_reader().process]
     assert rig.client.identify(image("L1")).person == "alice"
     for process in daemons:
-        cap = round(resident_mb(process, "VmData") + 100) << 20
-        resource.prlimit(process.pid, resource.RLIMIT_DATA, (cap, cap))
+        cap_memory(process, 100)
     wire = rig.wire("query")
     assert wire.code(b" " * (MAX_MESSAGE_BYTES + 1)) == "too_large"
     assert wire.code(*[b"x" * 900] * 50) == "too_large"
