@@ -16,6 +16,7 @@ from fpd.events import AnyEvent, Identified, Notice, is_match
 from fpd.results import (
     DEFAULT_FINGER,
     AuditEntry,
+    BadRequest,
     Census,
     Deletion,
     Enrolment,
@@ -109,6 +110,7 @@ class Calls:
         return self._query(request, Verification)
 
     def _query(self, request: wire.Query, answer: type[T]) -> Steps[T]:
+        _check_images([request.image])
         return self._ask(request, answer, extra_s=request.wait_s if request.image is None else 0)
 
     def _enrol(
@@ -122,7 +124,8 @@ class Calls:
         request_id: str = "",
     ) -> Steps[Enrolment]:
         """Enrols image files of one finger."""
-        return self._ask(wire.Enrol(person, list(images), finger, dpi, replace, id=request_id), Enrolment)
+        _check_images(images := list(images))
+        return self._ask(wire.Enrol(person, images, finger, dpi, replace, id=request_id), Enrolment)
 
     def _enrol_live(
         self,
@@ -210,3 +213,8 @@ class Calls:
                 offset = yield from self._ask(wire.Upload(transfer, offset, chunk), int)
                 if len(chunk) < wire.CHUNK_BYTES:
                     return (yield from self._ask(wire.Restore(transfer, replace), Census, WHOLE_GALLERY_S))
+
+
+def _check_images(images: Sequence[object]) -> None:
+    if any(isinstance(image, str | int | os.PathLike) for image in images):
+        raise BadRequest("Give an image as its file's bytes, Path(name).read_bytes(), and several in a list.")

@@ -5,6 +5,7 @@ client run the same code.
 """
 
 import secrets
+import threading
 from collections import defaultdict
 from collections.abc import Generator
 from contextlib import suppress
@@ -16,11 +17,12 @@ from zmq.utils.monitor import recv_monitor_message
 
 from fpd.address import Address
 from fpd.errors import Busy, Denied, TimedOut, TooLarge, Unavailable, error_types
-from fpd.protocol import MAX_MESSAGE_BYTES, Reply, Request, now
+from fpd.protocol import MAX_MESSAGE_BYTES, Reply, Request, Right, now
 from fpd.results import BadRequest, FpdError
 
 T = TypeVar("T")
 PAUSE_S = 0.1  # before a request is sent again
+MAX_AT_ONCE, MAX_IDLE = 64, 16  # connections to one socket
 
 
 class Wait(NamedTuple):
@@ -81,11 +83,23 @@ class Requester:
     def __init__(self, address: Address, timeout_s: float, connect_s: float) -> None:
         self.address, self.timeout_s, self._connect_s = address, timeout_s, connect_s
         self._idle: defaultdict[str, list[Connection]] = defaultdict(list)
+        self._turns = {right: threading.Semaphore(MAX_AT_ONCE) for right in (None, *Right)}
 
     def ask(self, request: Request, answer: type[T], extra_s: float = 0.0) -> Steps[T]:
         """Sends the request again, under the same id, if the matcher restarts or is busy."""
         message = _encode(msgspec.structs.replace(request, id=request.id or secrets.token_hex(16)))
         deadline = now() + self.timeout_s + extra_s
+        turns = self._turns[request.right]
+        while not turns.acquire(blocking=False):
+            if now() >= deadline:
+                raise Busy(f"This client has {MAX_AT_ONCE} other calls under way. Nothing was sent.")
+            yield Wait([], PAUSE_S)
+        try:
+            return (yield from self._insist(request, message, answer, deadline))
+        finally:
+            turns.release()
+
+    def _insist(self, request: Request, message: bytes, answer: type[T], deadline: float) -> Steps[T]:
         reached_by = min(deadline, now() + self._connect_s)
         while True:
             try:
@@ -97,7 +111,8 @@ class Requester:
             except Broken:
                 if now() >= deadline:
                     raise Unavailable(
-                        f"{self.address.place} keeps hanging up. Is it the matcher that made this key?"
+                        f"{self.address.place} keeps hanging up. Its log may say why. "
+                        "Over TCP, check that it is the matcher that made this key."
                     ) from None
             reached_by = deadline
             yield Wait([], PAUSE_S)
@@ -125,7 +140,10 @@ class Requester:
             if isinstance(error, zmq.Again):
                 raise Broken from error
             raise
-        self._idle[channel].append(connection)
+        if len(self._idle[channel]) < MAX_IDLE:
+            self._idle[channel].append(connection)
+        else:
+            connection.close()
         if reply.error:
             raise error_types().get(reply.error.code, FpdError)(reply.error.message)
         return bytes(reply.result)

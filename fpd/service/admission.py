@@ -65,8 +65,10 @@ class Admission:
         _check_version(request.version)
         if not request.id:
             raise BadRequest("A request needs an id.")
-        if not peer.rights or request.right not in (None, *peer.rights):
-            raise Denied(f"{peer.actor} lacks the {request.right or 'listen'} right on this connection.")
+        if not peer.rights:
+            raise Denied("This key has been revoked.")
+        if request.right not in (None, *peer.rights):
+            raise Denied(f"{peer.actor} lacks the {request.right} right on this connection.")
         if not isinstance(request, Examined):  # the matcher asked for that one
             self._charge(peer, is_pulse=isinstance(request, Report) and not request.touch)
         return request

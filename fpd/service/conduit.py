@@ -15,6 +15,7 @@ from dataclasses import dataclass, field
 WINDOW = 64  # units that a connection may have sent and the matcher not yet read
 SHARED_BYTES = 32 << 20  # of a socket's large frames on their way in, and again of its unread replies
 OWN_REPLY_BYTES = 64 << 10  # that a connection may have unread whatever the others do
+SHORT_REPLY_BYTES = 1 << 10  # these always fit, as far as ZeroMQ's queue goes
 HANDSHAKE_BYTES = 8 << 10
 CHUNK_BYTES = 64 << 10
 SILENCE_S = 10.0  # allowed for a handshake, and for each chunk of a large frame
@@ -68,7 +69,8 @@ class Conduit:
         self._held = 0  # units
         self._released = asyncio.Event()
         self._unsent: deque[int] = deque()  # lengths of the replies' frames
-        self._unsent_bytes = 0
+        self.unsent_bytes = 0
+        self.is_open = True  # until the peer can take no more
         self.greeted = asyncio.Event()  # ZeroMQ has accepted the handshake
 
     async def run(self) -> None:
@@ -85,7 +87,8 @@ class Conduit:
         finally:
             inwards.cancel()
             outwards.cancel()
-            self._count_unsent(-self._unsent_bytes)
+            self.is_open = False
+            self._count_unsent(-self.unsent_bytes)
             await asyncio.gather(inwards, outwards, return_exceptions=True)
 
     def note_read(self, sizes: Sequence[int]) -> None:
@@ -93,15 +96,16 @@ class Conduit:
         self._held = max(0, self._held - sum(map(self._allowance.units, sizes)))
         self._released.set()
 
-    def has_room_for_reply(self) -> bool:
-        return self._unsent_bytes < OWN_REPLY_BYTES or self._allowance.unsent_bytes < SHARED_BYTES
+    def has_room_for_reply(self, size: int) -> bool:
+        is_modest = size <= SHORT_REPLY_BYTES or self.unsent_bytes < OWN_REPLY_BYTES
+        return is_modest or self._allowance.unsent_bytes < SHARED_BYTES
 
     def note_sent(self, sizes: Sequence[int]) -> None:
         self._unsent.extend(sizes)
         self._count_unsent(sum(sizes))
 
     def _count_unsent(self, size: int) -> None:
-        self._unsent_bytes += size
+        self.unsent_bytes += size
         self._allowance.unsent_bytes += size
 
     async def _carry_in(self) -> None:
@@ -113,7 +117,7 @@ class Conduit:
                 header, size = await self._header(self._outer)
                 if size > HANDSHAKE_BYTES:
                     raise HangUp("its handshake is too long")
-                await self._loop.sock_sendall(self._inner, header + await self._read(self._outer, size))
+                await self._write(self._inner, header + await self._read(self._outer, size))
             await self.greeted.wait()
         await self._allowance.serving.wait()
         while True:
@@ -121,13 +125,13 @@ class Conduit:
 
     async def _pass_frame_in(self) -> None:
         header, size = await self._header(self._outer)
-        if size > self._allowance.frame_bytes:
+        if size - self._padding > self._allowance.frame_bytes:
             raise HangUp(f"it began a frame of {size:,} bytes")
         units = self._allowance.units(max(0, size - self._padding))
         if units <= WINDOW // 2:
             await self._await_reading(lambda: self._held + units <= WINDOW)
             self._held += units
-            await self._loop.sock_sendall(self._inner, header + await self._read(self._outer, size))
+            await self._write(self._inner, header + await self._read(self._outer, size))
             return
         async with self._allowance.room_for(size):
             self._held += units
@@ -152,7 +156,7 @@ class Conduit:
         while not self.greeted.is_set():
             header, size = await self._header(self._inner)
             command = await self._read(self._inner, size)
-            await self._loop.sock_sendall(self._outer, header + command)
+            await self._write(self._outer, header + command)
             if command.startswith(b"\x05READY"):
                 self.greeted.set()
         while True:
@@ -168,7 +172,7 @@ class Conduit:
         greeting = b""
         while len(greeting) < GREETING_BYTES:
             greeting += (piece := await self._read_some(source, GREETING_BYTES - len(greeting)))
-            await self._loop.sock_sendall(sink, piece)
+            await self._write(sink, piece)
         return greeting
 
     async def _pass_on(
@@ -177,8 +181,17 @@ class Conduit:
         for start in range(0, size or 1, CHUNK_BYTES):
             async with asyncio.timeout(chunk_s):
                 chunk = await self._read(source, min(CHUNK_BYTES, size - start))
-            await self._loop.sock_sendall(sink, chunk if start else header + chunk)
+            await self._write(sink, chunk if start else header + chunk)
             await asyncio.sleep(0)  # a socket that is always ready must not starve the others
+
+    async def _write(self, sink: socket.socket, data: bytes) -> None:
+        """A peer that has gone needs no replies, but the requests that it left behind still count."""
+        try:
+            await self._loop.sock_sendall(sink, data)
+        except OSError:
+            self.is_open = False
+            if sink is self._inner:
+                raise
 
     async def _header(self, source: socket.socket) -> tuple[bytes, int]:
         header = await self._read(source, 2)

@@ -8,17 +8,22 @@ import socket
 import struct
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import zmq
 import zmq.asyncio
 
+from fpd.errors import ConfigError
 from fpd.protocol import now
 from fpd.service.conduit import WINDOW, Allowance, Conduit, HangUp
 
-MAX_CONNECTIONS = 1000
-SPARE_FILES = 100  # that connections leave to the gallery, and to ZeroMQ, which aborts when it finds none
+MAX_CONNECTIONS = 1000  # to one door
+RESERVED_CONNECTIONS = 4  # that each door can take, however full the others are
+FILES_EACH = 5
+SPARE_FILES = 200  # for the gallery, and for ZeroMQ, which closes its files late and aborts if it finds none
+LEAST_FILES = 512
+GRACE_S = 1.0  # for a handshake, before it must give way to the next comer
 COMPLAINT_PAUSE_S = 10.0
 _CREDENTIALS = struct.Struct("iII")  # pid, uid, gid
 
@@ -30,16 +35,40 @@ class Connection:
     socket: zmq.asyncio.Socket
     conduit: Conduit
     uid: int | None  # as the kernel reports it; None over TCP
+    opened_at: float = field(default_factory=now)
 
-    def reply(self, frames: Sequence[bytes]) -> bool:
+    def send(self, frames: Sequence[bytes]) -> bool:
         """False if the peer is gone or has stopped reading. Never waits."""
-        if self.socket.closed or not self.conduit.has_room_for_reply():
+        if not self.conduit.is_open or self.socket.closed:
             return False
         sending = self.socket.send_multipart(frames, zmq.DONTWAIT)
         assert isinstance(sending, asyncio.Future)  # which DONTWAIT has already finished
         if sent := sending.exception() is None:
             self.conduit.note_sent([len(frame) for frame in frames[1:]])
         return sent
+
+
+class Doors(list["Door"]):
+    """All of a matcher's, which share the files that it may have open."""
+
+    def __init__(self) -> None:
+        _, self.most_files = resource.getrlimit(resource.RLIMIT_NOFILE)
+        if self.most_files < LEAST_FILES:
+            raise ConfigError(
+                f"The matcher needs {LEAST_FILES} open files, not {self.most_files}. Raise `ulimit -n`."
+            )
+        resource.setrlimit(resource.RLIMIT_NOFILE, (self.most_files, self.most_files))
+
+    def why_full(self, door: "Door") -> str | None:
+        if len(door.connections) >= MAX_CONNECTIONS:
+            return f"{MAX_CONNECTIONS} are open to that socket already"
+        taken = sum(max(len(each.connections), RESERVED_CONNECTIONS) for each in self)
+        if (
+            len(door.connections) >= RESERVED_CONNECTIONS
+            and (taken + 1) * FILES_EACH > self.most_files - SPARE_FILES
+        ):
+            return f"the matcher may open only {self.most_files} files; raise `ulimit -n`"
+        return None
 
 
 class Door:
@@ -58,41 +87,43 @@ class Door:
         self._quiet_until = 0.0
         self.connections: dict[Connection, asyncio.Task[None]] = {}  # oldest first
 
-    async def run(self) -> None:
+    async def run(self, doors: Doors) -> None:
         self._listener.setblocking(False)
         async with asyncio.TaskGroup() as tasks:
             while True:
                 try:
-                    outer, _ = await asyncio.get_running_loop().sock_accept(self._listener)
-                    self._admit(outer, tasks)
+                    await self._admit(doors, tasks)
                 except (HangUp, OSError, zmq.ZMQError) as error:
                     self._complain(f"Refused a connection: {error}.")
                     await asyncio.sleep(0.01)
                 await asyncio.sleep(0)
 
-    def hang_up(self) -> None:
-        for task in self.connections.values():
-            task.cancel()
+    def hang_up(self, connection: Connection) -> None:
+        connection.conduit.is_open = False
+        self.connections[connection].cancel()
 
-    def _admit(self, outer: socket.socket, tasks: asyncio.TaskGroup) -> None:
+    async def _admit(self, doors: Doors, tasks: asyncio.TaskGroup) -> None:
+        outer, _ = await asyncio.get_running_loop().sock_accept(self._listener)
         with ExitStack() as stack:
             stack.enter_context(outer)
-            self._make_room(outer)
+            await self._make_room(doors)
             connection = self._connect(outer, stack)
             self.connections[connection] = task = tasks.create_task(self._serve(connection))
             stack.callback(self.connections.pop, connection)
             opened = stack.pop_all()
         task.add_done_callback(lambda _: opened.close())  # even if it is cancelled before it starts
 
-    def _make_room(self, outer: socket.socket) -> None:
+    async def _make_room(self, doors: Doors) -> None:
         """Strangers who connect and say nothing give way to the next comer."""
-        files_left = resource.getrlimit(resource.RLIMIT_NOFILE)[0] - outer.fileno()
-        if len(self.connections) < MAX_CONNECTIONS and files_left > SPARE_FILES:
-            return
-        silent = (task for each, task in self.connections.items() if not each.conduit.greeted.is_set())
-        if not (oldest := next((task for task in silent if not task.cancelling()), None)):
-            raise HangUp(f"{len(self.connections)} are open to that socket already")
-        oldest.cancel()
+        while reason := doors.why_full(self):
+            silent = next((each for each in self.connections if not each.conduit.greeted.is_set()), None)
+            if not silent:
+                raise HangUp(reason)
+            if now() - silent.opened_at < GRACE_S:
+                await asyncio.sleep(0.02)
+            else:
+                self.hang_up(silent)
+                await asyncio.wait([self.connections[silent]])
 
     def _connect(self, outer: socket.socket, stack: ExitStack) -> Connection:
         """The inner socket has a name only for this instant, and the daemon's umask closes it to others."""
@@ -115,15 +146,18 @@ class Door:
         receiving = asyncio.create_task(self._receive(connection))
         try:
             await connection.conduit.run()
+            receiving.cancel()
+            await self._receive(connection, wait_ms=0)  # what the peer sent before it left
         except HangUp as reason:
             peer = "a TCP peer" if connection.uid is None else f"uid {connection.uid}"
             self._complain(f"Hung up on {peer}: {reason}.")
         finally:
             receiving.cancel()
 
-    async def _receive(self, connection: Connection) -> None:
-        while True:
-            self._take(connection, await connection.socket.recv_multipart(copy=False))
+    async def _receive(self, connection: Connection, wait_ms: int | None = None) -> None:
+        """It never waits with a message in hand, so cancelling it loses none."""
+        while await connection.socket.poll(wait_ms):
+            self._take(connection, await connection.socket.recv_multipart(zmq.DONTWAIT, copy=False))
             await asyncio.sleep(0)  # a socket that is never empty must not starve the others
 
     def _complain(self, text: str) -> None:

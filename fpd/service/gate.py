@@ -3,12 +3,12 @@
 import asyncio
 import logging
 import pwd
-import resource
 import socket
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from functools import lru_cache, partial
+from weakref import WeakKeyDictionary
 
 import msgspec
 import zmq
@@ -17,11 +17,11 @@ from zmq.auth.asyncio import AsyncioAuthenticator
 
 from fpd.address import EVENTS, runtime_dir, socket_path, tcp_endpoint
 from fpd.config import Config
-from fpd.errors import ConfigError
+from fpd.errors import Busy, ConfigError
 from fpd.keys import KeyRing, KnownKey
-from fpd.protocol import MAX_FRAMES, MAX_MESSAGE_BYTES, Right
-from fpd.service.conduit import Allowance
-from fpd.service.door import Connection, Door
+from fpd.protocol import MAX_FRAMES, MAX_MESSAGE_BYTES, Failure, Reply, Right
+from fpd.service.conduit import SHARED_BYTES, Allowance
+from fpd.service.door import Connection, Door, Doors
 from fpd.service.runtime import claimed, listen_locally, listen_on_tcp
 
 REQUESTS = "requests"  # the channel that all rights share over TCP
@@ -47,8 +47,16 @@ class Peer:
     key: str | None = None
 
     def send(self, message: object) -> bool:
-        """False if the peer is gone or has stopped reading. Never waits."""
-        return self.connection.reply([*self.envelope, msgspec.json.encode(message)])
+        """To a reader, whatever others leave unread. False if it is gone or has stopped reading."""
+        is_reading = self.connection.conduit.unsent_bytes < 2 * SHARED_BYTES
+        return is_reading and self.connection.send([*self.envelope, msgspec.json.encode(message)])
+
+    def reply(self, reply: Reply) -> None:
+        frame = msgspec.json.encode(reply)
+        if not self.connection.conduit.has_room_for_reply(len(frame)):
+            failure = Failure(Busy.code, "Too many replies are waiting to be read. Ask again shortly.")
+            frame = msgspec.json.encode(Reply(reply.id, error=failure))
+        self.connection.send([*self.envelope, frame])
 
 
 Taker = Callable[[Peer, memoryview | None], None]  # None: too many frames, or too long an envelope
@@ -63,9 +71,10 @@ class Gate:
         self._config, self._context = config, context
         self._ring = KeyRing(config.known_keys)
         self._keys: dict[str, KnownKey] = {}  # by public key
-        self._doors: list[Door] = []
+        self._doors = Doors()
         self._streams: list[Door] = []
-        self._remote_stream: Door | None = None
+        self._remote: dict[str, Door] = {}  # by channel
+        self._key_used: WeakKeyDictionary[Connection, KnownKey | None] = WeakKeyDictionary()
         self._serving = asyncio.Event()
         self.subscribed = asyncio.Event()
 
@@ -75,8 +84,6 @@ class Gate:
         folder = runtime_dir(config)
         groups: dict[str, str | None] = {right: getattr(config, f"{right}_group") for right in Right}
         groups[EVENTS] = groups[Right.LISTEN]
-        _, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)
-        resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))  # a connection takes five
         with ExitStack() as stack:
             stack.enter_context(claimed(folder, shared=any(groups.values())))
             context = zmq.asyncio.Context()
@@ -93,7 +100,7 @@ class Gate:
         """Peers can connect from now on. Their messages wait for `serve`."""
         async with asyncio.TaskGroup() as tasks:
             for door in self._doors:
-                tasks.create_task(door.run())
+                tasks.create_task(door.run(self._doors))
 
     def serve(self, take: Taker) -> None:
         self._take = take
@@ -110,19 +117,17 @@ class Gate:
         return not peer.key or any(k.name == peer.key and right in k.rights for k in self._keys.values())
 
     def refresh_keys(self) -> None:
-        """Listeners are only checked as they connect, so a revocation makes them all connect again."""
-        if not self._remote_stream:
+        """Hangs up on revoked keys. A listener never says which key it has, so they all connect again."""
+        if not self._remote:
             return
-        keys = {}
-        for file in self._ring.files():
-            try:
-                key = self._ring.read(file)
-                keys[key.public] = key
-            except ConfigError as error:
-                logger.warning("%s", error)
-        if any(Right.LISTEN in key.rights and keys.get(key.public) != key for key in self._keys.values()):
-            self._remote_stream.hang_up()
-        self._keys = keys
+        before, self._keys = self._keys, {key.public: key for key in self._readable_keys()}
+        revoked = [key for public, key in before.items() if self._keys.get(public) != key]
+        if any(Right.LISTEN in key.rights for key in revoked):
+            for connection in self._remote[EVENTS].connections:
+                self._remote[EVENTS].hang_up(connection)
+        for connection, key in self._key_used.items():
+            if (key is None or key in revoked) and connection in self._remote[REQUESTS].connections:
+                self._remote[REQUESTS].hang_up(connection)
 
     def callback(self, channel: str, public: bytes) -> bool:
         """Whether to admit a TCP connection; the authenticator calls it by this name."""
@@ -133,6 +138,18 @@ class Gate:
         logger.warning("Refused a connection by %s.", f"key {key.name}" if key else "an unknown key")
         return False
 
+    def _readable_keys(self) -> Iterator[KnownKey]:
+        try:
+            files = self._ring.files()
+        except OSError as error:
+            logger.warning("Cannot list the keys, so none is admitted: %s", error)
+            return
+        for file in files:
+            try:
+                yield self._ring.read(file)
+            except ConfigError as error:
+                logger.warning("%s", error)
+
     def _listen(self, address: str, stack: ExitStack) -> None:
         """CURVE alone would admit any key at all, so the authenticator is running before a port opens."""
         secret = self._ring.server().secret.encode()
@@ -142,7 +159,7 @@ class Gate:
         for channel in (REQUESTS, EVENTS):
             authenticator.configure_curve_callback(channel, self)
             self._add(channel, stack.enter_context(listen_on_tcp(tcp_endpoint(address, channel))), secret)
-        self._remote_stream = self._streams[-1]
+            self._remote[channel] = self._doors[-1]
 
     def _add(self, channel: str, listener: socket.socket, secret: bytes | None = None) -> None:
         unit = SUBSCRIPTION_UNIT_BYTES if channel == EVENTS else REQUEST_UNIT_BYTES
@@ -169,14 +186,20 @@ class Gate:
         route, *envelope, body = frames
         connection.conduit.note_read([len(frame) for frame in frames[1:]])
         fits = len(envelope) < MAX_FRAMES and all(len(frame) <= MAX_ENVELOPE_BYTES for frame in envelope)
-        address = (route.bytes, *(frame.bytes for frame in envelope if fits))
+        address = (route.bytes, *([frame.bytes for frame in envelope] if fits else _req_envelope(envelope)))
         if connection.uid is not None:
             peer = Peer(connection, address, _user(connection.uid), (Right(channel),))
-        elif key := self._keys.get(str(body.get("User-Id"))):
-            peer = Peer(connection, address, f"key {key.name}", key.rights, key.name)
         else:
-            peer = Peer(connection, address, "a revoked key", ())
+            key = self._key_used[connection] = self._keys.get(str(body.get("User-Id")))
+            who = (f"key {key.name}", key.rights, key.name) if key else ("a revoked key", (), None)
+            peer = Peer(connection, address, *who)
         self._take(peer, body.buffer if fits else None)
+
+
+def _req_envelope(frames: list[zmq.Frame]) -> list[bytes]:
+    """What a REQ socket put before its empty frame, without which it would drop even a refusal."""
+    first = [frame.bytes for frame in frames[: MAX_FRAMES - 1] if len(frame) <= MAX_ENVELOPE_BYTES]
+    return first[: first.index(b"") + 1] if b"" in first else []
 
 
 @lru_cache(maxsize=256)

@@ -34,6 +34,14 @@ logger = logging.getLogger(__name__)
 
 async def serve(config: Config) -> None:
     """Returns on SIGTERM or SIGINT."""
+    serving = asyncio.create_task(_serve(config))
+    for number in (signal.SIGTERM, signal.SIGINT):
+        asyncio.get_running_loop().add_signal_handler(number, serving.cancel)
+    with suppress(asyncio.CancelledError):
+        await serving
+
+
+async def _serve(config: Config) -> None:
     with ExitStack() as stack:
         gate = stack.enter_context(Gate.open(config))
         # The gate runs first, so that clients wait for a large gallery and listeners are back for any event.
@@ -41,16 +49,12 @@ async def serve(config: Config) -> None:
         try:
             registry = stack.enter_context(await asyncio.to_thread(_open_registry, config))
             stack.callback((matcher := Matcher(config, gate, registry)).close)
-            running = asyncio.create_task(matcher.run(accepting))
-            for number in (signal.SIGTERM, signal.SIGINT):
-                asyncio.get_running_loop().add_signal_handler(number, running.cancel)
             places = " and ".join(str(place) for place in (runtime_dir(config), config.tcp) if place)
             templates = registry.census().templates
             logger.info("Serving %s (%d templates) at %s.", config.gallery, templates, places)
             notify("READY=1")
-            with suppress(asyncio.CancelledError):
-                await running
-            notify("STOPPING=1")
+            stack.callback(notify, "STOPPING=1")
+            await matcher.run(accepting)
         finally:
             accepting.cancel()
             await asyncio.wait([accepting])
@@ -122,7 +126,7 @@ class Matcher:
 
     def _reply(self, peer: Peer, request_id: str, result: object) -> None:
         self._publisher.counters["requests"] += 1
-        peer.send(Reply(request_id, msgspec.Raw(msgspec.json.encode(result))))
+        peer.reply(Reply(request_id, msgspec.Raw(msgspec.json.encode(result))))
 
     def _refuse(self, peer: Peer, request_id: str | None, error: Exception) -> None:
         self._publisher.counters["refused"] += 1
@@ -131,7 +135,7 @@ class Matcher:
             error = FpdError("The matcher failed on this request; its log says how.")
         elif error.code in ("denied", "disk_full", "gallery", "gallery_damaged"):
             logger.warning("%s", error)
-        peer.send(Reply(request_id, error=Failure(error.code, str(error))))
+        peer.reply(Reply(request_id, error=Failure(error.code, str(error))))
 
     async def _welcome(self) -> None:
         """A heartbeat tells a new subscriber that it is connected."""

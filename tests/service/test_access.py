@@ -155,6 +155,19 @@ def test_a_revoked_key_is_cut_off_while_it_is_connected(service):
     assert stayed.answer().person == "bob"
 
 
+def test_a_request_that_waits_for_a_touch_dies_with_its_key(service):
+    wire = service.wire(service.tcp, **curve(service.key("spy", Right.QUERY)))
+    wire.send(type="identify", wait_s=60)
+    assert wire.code(type="ping") is None
+    with wire.socket.get_monitor_socket(zmq.EVENT_DISCONNECTED) as hangups:
+        assert service.fpd("keys", "revoke", "spy", "--keys-dir", service.keys.folder).returncode == 0
+        assert hangups.poll(1000 * PATIENCE_S)
+        wire.socket.disable_monitor()
+    events = service.listen()
+    service.drop(image("W7"))
+    assert events.answer().person == "bob" and not wire.socket.poll(200)
+
+
 def test_a_classifier_over_tcp_is_the_reader_that_its_key_names(service):
     events, key = service.listen(), service.key("gate", Right.READER)
     with pytest.raises(AssertionError, match="denied"):

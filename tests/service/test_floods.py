@@ -1,5 +1,6 @@
 """No peer can make the matcher hold more than a bounded amount, whatever it sends or leaves unread."""
 
+import asyncio
 import json
 import os
 import socket
@@ -9,8 +10,8 @@ from contextlib import suppress
 import pytest
 import zmq
 
-from fpd.client import Client
-from fpd.protocol import MAX_MESSAGE_BYTES, Right
+from fpd.client import AsyncClient, Client
+from fpd.protocol import MAX_MESSAGE_BYTES, Right, now
 from fpd.service.conduit import WINDOW
 from tests.service.rig import PATIENCE_S, cap_memory, curve, free_ports, resident_mb
 
@@ -155,13 +156,48 @@ def test_a_long_pipeline_and_zeromqs_own_heartbeats_are_no_flood(service, transp
     assert [wire.receive()["id"] for _ in range(3 * WINDOW)] == [str(n) for n in range(3 * WINDOW)]
 
 
-def test_a_request_is_carried_out_though_its_sender_has_gone(rig):
+def test_requests_are_carried_out_though_their_sender_has_gone(rig):
     rig.start("matcher")
     peer, beats = raw(rig, "admin"), rig.wire("events", zmq.SUB, subscribe=b"")
-    peer.sendall(frame(b'{"type":"delete","id":"gone","person":"carol"}'))
-    peer.shutdown(socket.SHUT_WR)
+    last = frame(b'{"type":"delete","id":"gone","person":"carol"}')
+    peer.sendall(frame(b'{"type":"ping","id":"1"}') * 99 + last)
+    peer.close()
     while rig.client.status().gallery.people == 3:
         assert beats.receive()["clock"] < PATIENCE_S
+
+
+def test_with_no_room_for_replies_a_client_is_told_and_a_reader_is_not_dropped(rig):
+    rig.start("matcher", "import fpd.service.conduit as c; c.Conduit.has_room_for_reply = lambda *_: False")
+    reply = rig.wire("query").ask(type="ping", id="7")
+    assert (reply["id"], reply["error"]["code"]) == ("7", "busy")
+    assert rig.scripted_reader().touch("L1").number == 1
+
+
+def test_a_burst_of_connections_leaves_files_for_the_gallery_and_the_other_sockets(rig):
+    limit = "import resource; resource.setrlimit(resource.RLIMIT_NOFILE, ({0}, {0}))"
+    with pytest.raises(Exception, match="ulimit -n"):
+        rig.start("matcher", limit.format(128))
+    matcher = rig.start("matcher", limit.format(512), tcp=free_ports()).process
+    peers = [raw(rig, "listen") for _ in range(150)]
+    await_hang_up(peers[-1])
+    assert len(os.listdir(f"/proc/{matcher.pid}/fd")) < 400  # noqa: PTH208
+    assert rig.client.delete("carol").templates == 2
+    assert "may open only 512 files" in rig.log("matcher")
+
+
+def test_the_python_client_queues_a_burst_of_calls_and_keeps_few_connections(rig):
+    matcher = rig.start("matcher").process
+
+    async def burst():
+        async with AsyncClient(rig.runtime, timeout_s=PATIENCE_S, connect_s=PATIENCE_S) as client:
+            people = await asyncio.gather(*(client.person("bob") for _ in range(400)))
+            began = now()
+            while len(os.listdir(f"/proc/{matcher.pid}/fd")) > 150:  # noqa: PTH208
+                assert now() < began + PATIENCE_S
+                await asyncio.sleep(0.05)
+            return [each.person for each in people]
+
+    assert asyncio.run(burst()) == ["bob"] * 400
 
 
 def test_a_client_that_comes_while_the_gallery_opens_is_kept_waiting(rig):

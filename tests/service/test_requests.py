@@ -83,6 +83,17 @@ def test_a_bad_request_gets_its_error_and_nothing_more(service, message, code, r
     assert wire.ask(type="ping", id="next")["id"] == "next"
 
 
+def test_a_path_in_place_of_an_image_is_named(service, tmp_path):
+    client = service.client
+    for mistake in (
+        lambda: client.identify("left"),
+        lambda: client.classify(tmp_path / "left.png"),
+        lambda: client.enrol("dave", image("L2")),
+    ):
+        with pytest.raises(BadRequest, match="read_bytes"):
+            mistake()
+
+
 def test_a_req_socket_works_and_a_repeated_change_is_made_once(service):
     wire = service.wire("admin", zmq.REQ, req_relaxed=1, req_correlate=1)
     before = len(list(service.client.audit()))
@@ -105,6 +116,7 @@ def test_requests_past_the_limits_are_refused_under_a_memory_cap(rig):
     assert wire.code(b" " * (MAX_MESSAGE_BYTES + 1)) == "too_large"
     assert wire.code(*[b"x" * 900] * 50) == "too_large"
     assert wire.code(*[b""] * MAX_FRAMES, b'{"type":"ping","id":"1"}') == "too_large"
+    assert rig.wire("query", zmq.REQ).code(*[b"x"] * 5) == "too_large"
     with pytest.raises(TooLarge):
         rig.client.identify(bytes(MAX_MESSAGE_BYTES))
     with pytest.raises(BadRequest, match="128 characters"):

@@ -102,8 +102,9 @@ def main(folder, kills, synced=None):
             for finger, (person, _) in state.items():
                 assert registry.identify(probe(finger, 2)).person == name(person)
     print(
-        f"{kills} {'power cuts' if synced else 'kills'}: {tally['acknowledged']} acknowledged changes, none lost; "
-        f"of those under way, {tally['whole']} whole and {tally['absent']} absent; integrity check clean each time"
+        f"{kills} {'power cuts' if synced else 'kills'}: {tally['acknowledged']} acknowledged changes, "
+        f"none lost; of those under way, {tally['whole']} whole and {tally['absent']} absent; "
+        "integrity check clean each time"
     )
 
 
