@@ -7,6 +7,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from fpd.graphs.landmarks import find_landmarks
 from fpd.ridges.faults import MIN_CELLS
 from fpd.ridges.flow import Flow
 from fpd.verdict import HenryClass
@@ -60,8 +61,8 @@ def moved(
     return Flow(cv2.merge(cv2.polarToCart(length, doubled)).view(np.complex64)[..., 0])
 
 
-def pattern_centre(flow: Flow) -> tuple[float, float]:
-    """(x, y) in cells of where the ridges bend most, which is where people centre a finger."""
+def _sharpest_bend(flow: Flow) -> tuple[float, float]:
+    """(x, y) in cells, at a core or a delta. Views round both teach more than views of the core alone."""
     pairs = flow.smoothed[..., None].view(np.float32)
     straight = np.abs(cv2.blur(pairs, (9, 9)).view(np.complex64)[..., 0])
     inside = cv2.blur(flow.mask.astype(np.float32), (9, 9))
@@ -70,14 +71,10 @@ def pattern_centre(flow: Flow) -> tuple[float, float]:
     return float(x), float(y)
 
 
-def flattened(flow: Flow, rng: np.random.Generator, size: float = 1.0) -> Flow:
-    """As a flat scanner sees it: an oval of skin within a window, often with no delta in view.
-
-    At `size` 1 the window is that of a common scanner; at 0.6 it is about 192 px a side.
-    """
+def _touch(flow: Flow, rng: np.random.Generator, x: float, y: float, size: float) -> Flow:
+    """An oval of skin round (x, y), within a scanner's window."""
     v, u = np.indices(flow.mask.shape, np.float32)
-    x, y = pattern_centre(flow)
-    u, v = u - x - rng.normal(0, 4), v - y - rng.normal(0, 6.5)
+    u, v = u - x, v - y
     half_width, half_height = rng.uniform(13, 21), rng.uniform(19, 30)
     oval = (u / half_width) ** 2 + (v / half_height) ** 2 < 1 + 0.12 * _waves(rng, 8, u.shape)
     window = (np.abs(u - rng.normal(0, 2)) < size * rng.uniform(16, 24)) & (
@@ -87,6 +84,21 @@ def flattened(flow: Flow, rng: np.random.Generator, size: float = 1.0) -> Flow:
     return Flow(kept) if np.count_nonzero(kept) > 100 else flow
 
 
+def flattened(flow: Flow, rng: np.random.Generator, size: float = 1.0) -> Flow:
+    """As a flat scanner sees it, with only part of the pattern in view.
+
+    At `size` 1 the window is that of a common scanner; at 0.6 it is about 192 px a side.
+    """
+    x, y = _sharpest_bend(flow)
+    return _touch(flow, rng, x + rng.normal(0, 4), y + rng.normal(0, 6.5), size)
+
+
+def fingertip(flow: Flow, rng: np.random.Generator) -> Flow:
+    """As when the finger is held steeply: a large print, but with the core near its lower edge or past it."""
+    core = find_landmarks(flow).anchor
+    return _touch(flow, rng, core.real + rng.normal(0, 4.5), core.imag - rng.uniform(9, 25), 1.0)
+
+
 def cut(flow: Flow, rng: np.random.Generator) -> Flow:
     """As if the finger hung over an edge of the scanner, most often the lower one."""
     v, u = np.indices(flow.mask.shape)
@@ -94,6 +106,11 @@ def cut(flow: Flow, rng: np.random.Generator) -> Flow:
     outwards = (u - flow.centre[0]) * np.cos(towards) + (v - flow.centre[1]) * np.sin(towards)
     kept = flow.vectors * (outwards < rng.uniform(-8, 10))
     return Flow(kept) if np.count_nonzero(kept) > MIN_CELLS else flow
+
+
+def misplaced(flow: Flow, rng: np.random.Generator) -> Flow:
+    """One of the two ways in which people hide their pattern from a scanner."""
+    return fingertip(flow, rng) if rng.random() < 0.5 else cut(flow, rng)
 
 
 def worn(flow: Flow, rng: np.random.Generator) -> Flow:

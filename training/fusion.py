@@ -9,11 +9,12 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.optimize import minimize
 
-from fpd.classify.decision import FLOORS_FILE, Floors, class_sets
+from fpd.classify.decision import FLOORS_FILE, Floors, class_sets, likelihoods
 from fpd.classify.fusion import EXPONENTS_FILE, STACK_FILE, Fusion, Stack, log_factors, panel_name
 from fpd.classify.odds import softmax
 from fpd.classify.settings import DEFAULT_EXPERTS, DEFAULT_RULE, EXPERTS, RULES
 from fpd.evaluation.classes import Tally
+from fpd.verdict import NATURAL_SHARES
 from training.polls import HeldOut, Polled, upright_votes
 
 LEAST_EXPONENT = 0.1  # an expert that was asked for always has a say
@@ -63,40 +64,32 @@ def fit_fusion(folds: Sequence[HeldOut]) -> Fusion:
     return Fusion(exponents, stack)
 
 
-def _sets_at_each_floor(polled: Polled, fusion: Fusion) -> list[NDArray[np.bool_]]:
-    probabilities = np.array([poll.fused(fusion, DEFAULT_RULE, DEFAULT_EXPERTS) for _, poll in polled])
-    cells = np.array([poll.cells for _, poll in polled])
-    return [class_sets(probabilities, cells, floor) for floor in FLOORS]
+def fit_floors(touches: Polled, fusion: Fusion) -> Floors:
+    """A floor is charged with the misses that the probabilities foretell, or with those seen, if more.
 
-
-def fit_floors(touches: Polled, partial: Polled, fusion: Fusion) -> Floors:
-    """Conformal risk control: a floor is charged with the misses seen, and those of one more bad print.
-
-    A small sample may hold no badly placed finger, so partial touches make up half of the risk.
+    A pair can miss when either touch leaves out its true class. Counts alone are too unsteady to go by,
+    since the few misses in a sample come from two or three fingers.
     """
-    usable = [(sample, poll) for sample, poll in touches if not poll.fault]
-    fingers, scanners = [sample.finger for sample, _ in usable], [sample.source for sample, _ in usable]
-    whole = _sets_at_each_floor(usable, fusion)
-    risks = np.array([Tally.of(sets, fingers, scanners).binning().bin_error for sets in whole]) + 2 / len(
-        usable
-    )
-    if partial:
-        mates = np.array(
-            [[(s.finger, s.source) == (t.finger, t.source) for t, _ in usable] for s, _ in partial]
-        )
-        cut, mate = np.nonzero(mates)
-        pairs = zip(_sets_at_each_floor(partial, fusion), whole, strict=True)
-        risks = (risks + [1 - (a[cut] & b[mate]).any(axis=1).mean() for a, b in pairs]) / 2
-    risks += 2 / (len(usable) + len(partial))
+    samples, polls = zip(*(pair for pair in touches if not pair[1].fault), strict=True)
+    fingers, scanners = [sample.finger for sample in samples], [sample.source for sample in samples]
+    probabilities = np.array([poll.fused(fusion, DEFAULT_RULE, DEFAULT_EXPERTS) for poll in polls])
+    cells, natural = np.array([poll.cells for poll in polls]), likelihoods(probabilities) * NATURAL_SHARES
+
+    def risk(floor: float) -> float:
+        sets = class_sets(probabilities, cells, floor)
+        foretold = 2 * float(natural[~sets].sum()) / len(sets)
+        return max(foretold, Tally.of(sets, fingers, scanners).binning().bin_error)
+
+    risks = np.array([risk(floor) for floor in FLOORS]).round(6)
     last = np.append(np.diff(risks) > 0, True)  # of each run of floors with the same risk, the tightest
-    return Floors([0.0, *risks[last].round(6).tolist()], [0.0, *FLOORS[last].round(4).tolist()])
+    return Floors([0.0, *risks[last].tolist()], [0.0, *FLOORS[last].round(4).tolist()])
 
 
 def train(folds: Sequence[HeldOut], folder: Path) -> None:
     """Without live prints, the floors come from the imitated flat scans of each finger's two impressions."""
     fusion = fit_fusion(folds)
     touches = [pair for fold in folds for pair in fold.live] or [pair for fold in folds for pair in fold.flat]
-    floors = fit_floors(touches, [pair for fold in folds for pair in fold.partial], fusion)
+    floors = fit_floors(touches, fusion)
     (folder / EXPONENTS_FILE).write_bytes(msgspec.json.encode(fusion.exponents))
     (folder / FLOORS_FILE).write_bytes(msgspec.json.encode(floors))
     votes, targets = fusion.stack.votes.astype(np.float16), fusion.stack.targets.astype(np.float16)

@@ -18,7 +18,7 @@ from fpd.classify.odds import MIRRORED_CLASSES
 from fpd.classify.orientation_net import CANVAS_CELLS, MODEL_FILE, canvas
 from fpd.ridges.flow import Flow
 from fpd.verdict import CLASSES
-from training.augment import flattened, moved, worn
+from training.augment import flattened, misplaced, moved, worn
 from training.export import export_onnx
 from training.muon import Muon, pace_at
 from training.sample import Lesson, Sample
@@ -27,7 +27,7 @@ from training.self_labels import finger_label
 
 @dataclass(frozen=True)
 class Recipe:
-    steps: int = 2000
+    steps: int = 3000
     batch: int = 48
     width: int = 24
     rate: float = 0.02
@@ -35,8 +35,9 @@ class Recipe:
     side_cells: int = 48  # less than in service: cheaper, and the pooling does not mind
     live_share: float = 0.12
     sideways_share: float = 0.11  # turned by whole quarters, to teach which way is up
-    flat_share: float = 0.45
-    fragment_share: float = 0.08
+    flat_share: float = 0.42
+    fragment_share: float = 0.07
+    misplaced_share: float = 0.2  # so that the network knows when it has not seen enough
 
 
 FORM_WEIGHTS = {"full": 2.2, "small": 0.9, "thinned": 1.0}
@@ -58,11 +59,31 @@ class Residual(nn.Module):
         return total
 
 
+def _with_bends(canvas: torch.Tensor) -> torch.Tensor:
+    """Five more planes: the smoothed direction, its turn across and down, and whether it bends or fans out.
+
+    These are products of neighbours, which a small network would take long to learn.
+    """
+    vectors, length = canvas[:, :2], canvas[:, 2:]
+    smooth = nn.functional.avg_pool2d(vectors * length, 3, 1, 1)
+    unit = smooth / (smooth.square().sum(1, keepdim=True) + 1e-3).sqrt() * (length > 0)
+    padded = nn.functional.pad(unit, (1, 1, 1, 1))
+    across, down = (
+        one[:, :1] * other[:, 1:] - one[:, 1:] * other[:, :1]
+        for one, other in [
+            (padded[..., 1:-1, :-2], padded[..., 1:-1, 2:]),
+            (padded[..., :-2, 1:-1], padded[..., 2:, 1:-1]),
+        ]
+    )
+    bend = (across * across - down * down) * unit[:, :1] + 2 * across * down * unit[:, 1:]
+    return torch.cat([canvas, 0.7 * unit, 1.5 * across, 1.5 * down, 2 * bend], 1)
+
+
 class OrientationNet(nn.Module):
     def __init__(self, width: int) -> None:
         super().__init__()
         self.features = nn.Sequential(
-            _layer(3, width, 4, 2),
+            _layer(8, width, 4, 2),
             Residual(width),
             _layer(width, 2 * width, 3, 2),
             Residual(2 * width),
@@ -71,10 +92,14 @@ class OrientationNet(nn.Module):
             Residual(4 * width),
             Residual(4 * width),
         )
-        self.head = nn.Linear(4 * width, len(CLASSES) + 4)
+        self.head = nn.Sequential(
+            nn.Linear(8 * width, 4 * width), nn.ReLU(), nn.Linear(4 * width, len(CLASSES) + 4)
+        )
 
     def forward(self, canvas: torch.Tensor) -> torch.Tensor:
-        logits: torch.Tensor = self.head(self.features(canvas).amax((2, 3)) / 3)
+        """The strongest responses say what is there, and the mean ones how much of the finger is in view."""
+        features = self.features(_with_bends(canvas).contiguous(memory_format=torch.channels_last))
+        logits: torch.Tensor = self.head(torch.cat([features.amax((2, 3)) / 3, features.mean((2, 3))], 1))
         return logits
 
 
@@ -83,7 +108,9 @@ def _impression(sample: Sample, recipe: Recipe, rng: np.random.Generator) -> Flo
     flow = moved(sample.flow, rng, float(np.radians(turn)), float(np.exp(rng.normal(-0.03, 0.09))))
     if rng.random() < recipe.fragment_share:
         flow = flattened(flow, rng, rng.uniform(0.4, 0.75))
-    elif rng.random() < recipe.flat_share * (1 if sample.source in ("full", "small") else 0.5):
+    elif rng.random() < recipe.misplaced_share * (1 if sample.labels else 2):
+        flow = misplaced(flow, rng)
+    elif rng.random() < recipe.flat_share * (1 if sample.source in ("full", "small") else 0.4):
         flow = flattened(flow, rng)
     return worn(flow, rng)
 
@@ -102,8 +129,7 @@ def _batch(
         canvases.append(canvas(flow.turned(quarters), recipe.side_cells, shift))
         targets.append(target * (quarters == 0))
         turns.append(quarters)
-    inputs = torch.from_numpy(np.stack(canvases)).contiguous(memory_format=torch.channels_last)
-    return inputs, torch.from_numpy(np.stack(targets)), torch.tensor(turns)
+    return torch.from_numpy(np.stack(canvases)), torch.from_numpy(np.stack(targets)), torch.tensor(turns)
 
 
 def _loss(logits: torch.Tensor, targets: torch.Tensor, turns: torch.Tensor) -> torch.Tensor:

@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 import msgspec
@@ -12,12 +12,12 @@ from rich.progress import track
 
 from fpd.classify.fusion import Fusion
 from fpd.classify.panel import Panel
-from fpd.classify.settings import DEFAULT_EXPERTS, EXPERTS
+from fpd.classify.settings import EXPERTS
 from fpd.ridges.faults import find_fault
 from fpd.ridges.ridge_map import map_ridges
 from fpd.verdict import CLASSES, Reason
 from sensor.images import read_image
-from training.augment import cut, varied
+from training.augment import varied
 from training.corpus import Corpus
 from training.sample import Sample
 
@@ -41,15 +41,11 @@ Polled = list[tuple[Sample, Poll]]
 
 @dataclass(frozen=True)
 class HeldOut:
-    """Votes by models that saw no print of the fold.
-
-    `flat` imitates a flat scan of each rolled print; `partial`, two badly placed touches for each live one.
-    """
+    """Votes by models that saw no print of the fold. `flat` imitates a flat scan of each rolled print."""
 
     rolled: Polled
     flat: Polled
     live: Polled
-    partial: Polled
 
 
 def trained_experts(models: Path) -> list[str]:
@@ -65,11 +61,9 @@ def _poll(sample: Sample, panel: Panel, from_file: bool) -> Poll:
     return Poll(fault, int(flow.mask.sum()), [ballot.chance for ballot in ballots], votes)
 
 
-def poll(
-    samples: Sequence[Sample], models: Path, from_file: bool = True, among: Sequence[str] = EXPERTS
-) -> Polled:
+def poll(samples: Sequence[Sample], models: Path, from_file: bool = True) -> Polled:
     """Kept beside `models` until an expert's files or a print's flow change."""
-    experts = [name for name in trained_experts(models) if name in among]
+    experts = trained_experts(models)
     digest = hashlib.sha256(b"".join(sample.flow.vectors.tobytes() for sample in samples))
     for name in experts:
         digest.update(b"".join(path.read_bytes() for path in sorted(models.glob(f"{name}*"))))
@@ -97,7 +91,6 @@ def poll_fold(corpus: Corpus, work: Path, fold: int) -> HeldOut:
         poll(rolled, models),
         poll([varied(sample, rng, flat_share=1) for sample in rolled], models, from_file=False),
         poll(live, models),
-        poll([replace(s, flow=cut(s.flow, rng)) for s in 2 * live], models, False, DEFAULT_EXPERTS),
     )
 
 

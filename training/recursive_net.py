@@ -25,14 +25,14 @@ from training.muon import Muon, pace_at
 from training.sample import Lesson
 from training.self_labels import finger_label
 
-ROLLED = Variety(copies=16, flat_share=0.35, turn_degrees=9, tilted_share=0.15)
-LIVE = Variety(copies=10, flat_share=0.3, turn_degrees=9)
+ROLLED = Variety(copies=20, flat_share=0.35, turn_degrees=9, tilted_share=0.15, misplaced_share=0.12)
+LIVE = Variety(copies=12, flat_share=0.25, turn_degrees=9, misplaced_share=0.3)
 RELABEL_AT = (0.4, 0.7)  # shares of the training
 
 
 @dataclass(frozen=True)
 class Recipe:
-    steps: int = 1400
+    steps: int = 1800
     batch: int = 128
     width: int = 128
     state: int = 48

@@ -15,8 +15,8 @@ from fpd.ridges.flow import Flow
 from fpd.verdict import CLASSES, NATURAL_SHARES, HenryClass, Status, Verdict
 
 FLOORS_FILE = "decision.json"
-WHOLE_PATTERN_CELLS = 1200  # 200 mm²; less of a finger than this may hide what decides its class
-CAUTION = 5  # the floor falls with this power of the share seen; chosen on cut live prints
+WHOLE_PATTERN_CELLS = 1200  # 200 mm²; on less of a finger than this, the experts are too sure of themselves
+CAUTION = 3  # the floor falls with this power of the share seen; chosen on misplaced live prints
 FRAGMENT_CELLS = 450  # 75 mm²; too little to be sure of any class
 
 

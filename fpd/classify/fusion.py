@@ -1,7 +1,8 @@
 """Experts' votes in, calibrated probabilities out.
 
 The mean, product and K-nn rules are Serrau's (thesis, section 4.1). The weighted rule is a product in which
-each expert has a learned exponent.
+each expert has a learned exponent, and tented arches have a learned advantage. They need it because most of
+them have a second label, with which they share their weight in training.
 """
 
 from collections.abc import Iterable, Mapping
@@ -15,12 +16,13 @@ from numpy.typing import NDArray
 from fpd.classify.expert import Vote
 from fpd.classify.odds import softmax
 from fpd.classify.settings import EXPERTS
-from fpd.verdict import CLASSES
+from fpd.verdict import CLASSES, HenryClass
 
 EXPONENTS_FILE = "fusion.json"
 STACK_FILE = "fusion-stack.npz"
 NEIGHBOURS = 15
 LEAST_VOTE = 1e-4  # no expert has a veto
+_TENTED = np.array([label is HenryClass.TENTED_ARCH for label in CLASSES], float)
 
 Votes = NDArray[np.float64]  # (prints, experts, classes)
 
@@ -52,7 +54,9 @@ def log_factors(rule: str, votes: Votes, experts: list[str], stack: Stack) -> ND
     elif rule == "knn":
         votes = stack.neighbours_vote(votes, experts)[:, None]
     logs = np.log(votes + LEAST_VOTE)
-    return logs.sum(axis=1, keepdims=True) if rule == "product" else logs
+    if rule == "weighted":
+        return np.concatenate([logs, np.broadcast_to(_TENTED, (len(logs), 1, len(CLASSES)))], axis=1)
+    return np.asarray(logs.sum(axis=1, keepdims=True))
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,6 @@
 """A ridge flow in, a convolutional network's vote on its class, and on which way is up, out."""
 
+from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
@@ -16,6 +17,7 @@ MODEL_FILE = "orientation-net.onnx"
 CANVAS_CELLS = 56  # 23 mm: a whole fingertip
 SURE = 0.98  # below this, the print gets more looks
 SECOND_LOOKS = (4, 4), (-2, 2), (2, -3)  # shifts in cells, which meet the network's strides differently
+_MIRRORED_LOGITS = [*MIRRORED_CLASSES, *(len(CLASSES) + -quarters % 4 for quarters in range(4))]
 
 
 def canvas(flow: Flow, side: int = CANVAS_CELLS, shift: tuple[float, float] = (0, 0)) -> NDArray[np.float32]:
@@ -32,19 +34,21 @@ class OrientationNetExpert:
 
     def __init__(self, models: Path) -> None:
         self._network = Network(models / MODEL_FILE)
+        self._first_look = lru_cache(maxsize=1)(self._look)  # the way up and the vote share it
 
     def vote(self, evidence: Evidence) -> Vote:
-        logits = self._logits(evidence, (0, 0))
+        logits = self._first_look(evidence)[: len(CLASSES)]
         if softmax(logits).max() < SURE:
-            logits = np.mean([logits, *(self._logits(evidence, shift) for shift in SECOND_LOOKS)], axis=0)
+            more = (self._look(evidence, shift)[: len(CLASSES)] for shift in SECOND_LOOKS)
+            logits = np.mean([logits, *more], axis=0)
         return softmax(logits)
 
-    def _logits(self, evidence: Evidence, shift: tuple[float, float]) -> NDArray[np.float32]:
+    def quarter_turns(self, evidence: Evidence) -> NDArray[np.float64]:
+        """The probability that the print lies 0, 1, 2 or 3 anticlockwise quarter turns from upright."""
+        return softmax(self._first_look(evidence)[len(CLASSES) :])
+
+    def _look(self, evidence: Evidence, shift: tuple[float, float] = (0, 0)) -> NDArray[np.float32]:
         """The print and its mirror image both vote, so that a mirror swaps L and R and does no more."""
         views = [canvas(view.flow, shift=shift) for view in (evidence, evidence.mirrored)]
         plain, mirrored = self._network(canvas=np.stack(views))
-        return np.asarray((plain[: len(CLASSES)] + mirrored[MIRRORED_CLASSES]) / 2)
-
-    def quarter_turns(self, flow: Flow) -> NDArray[np.float64]:
-        """The probability that the print lies 0, 1, 2 or 3 anticlockwise quarter turns from upright."""
-        return softmax(self._network(canvas=canvas(flow)[None])[0, len(CLASSES) :])
+        return np.asarray((plain + mirrored[_MIRRORED_LOGITS]) / 2)

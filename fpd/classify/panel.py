@@ -43,11 +43,12 @@ class Panel:
 
     def poll(self, flow: Flow, ridge_map: RidgeMap | None = None) -> list[Ballot]:
         """Likeliest first; nearly always just one."""
-        odds = self._compass.quarter_turns(flow) * (UPRIGHT_ODDS, 1, 1, 1)
+        as_it_lies = Evidence(flow, ridge_map)
+        odds = self._compass.quarter_turns(as_it_lies) * (UPRIGHT_ODDS, 1, 1, 1)
         odds[odds < LEAST_CHANCE * odds.sum()] = 0
         ballots = []
         for quarters in np.argsort(-odds)[: np.count_nonzero(odds)].tolist():
-            evidence = Evidence(flow, ridge_map)
+            evidence = as_it_lies
             if quarters:
                 upright = flow.turned(-quarters)
                 evidence = Evidence(upright, ridge_map and ridge_map.turned(-quarters))

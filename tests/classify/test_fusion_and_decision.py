@@ -17,9 +17,14 @@ A, B = EXPERTS[:2]
 
 @given(votes, votes)
 def test_the_fixed_rules_are_the_mean_and_the_product(a, b):
-    fusion = Fusion({f"mean:{A}+{B}": [1], f"product:{A}+{B}": [1], f"weighted:{A}+{B}": [2, 1]}, None)
+    fusion = Fusion({f"mean:{A}+{B}": [1], f"product:{A}+{B}": [1], f"weighted:{A}+{B}": [2, 1, 0]}, None)
     for rule, odds in [("mean", a + b), ("product", a * b), ("weighted", a * a * b)]:
         assert fusion.fuse(rule, {B: b, A: a}) == pytest.approx(odds / odds.sum(), abs=0.02)
+
+
+def test_the_weighted_rule_gives_tented_arches_their_advantage():
+    fusion = Fusion({f"weighted:{A}": [1, np.log(2)]}, None)
+    assert fusion.fuse("weighted", {A: np.full(5, 0.2)}) == pytest.approx(np.array([1, 2, 1, 1, 1]) / 6)
 
 
 def test_stacking_learns_that_an_expert_confuses_two_classes():
@@ -38,7 +43,7 @@ def test_tolerating_less_bin_error_never_drops_a_class(vote, cells, one, other):
 
 def test_the_less_of_a_finger_is_seen_the_more_classes_remain():
     vote = np.array([[0.001, 0.002, 0.9, 0.017, 0.08]] * 4)
-    assert class_sets(vote, np.array([1500, 1000, 700, 250]), 0.4).sum(axis=1).tolist() == [1, 2, 3, 5]
+    assert class_sets(vote, np.array([1500, 900, 550, 140]), 0.4).sum(axis=1).tolist() == [1, 2, 3, 5]
 
 
 @given(
