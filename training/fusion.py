@@ -21,7 +21,7 @@ LEAST_EXPONENT = 0.1  # an expert that was asked for always has a say
 FLOORS = np.geomspace(0.01, 4, 120)
 
 
-def _exponents(factors: NDArray[np.float64], targets: NDArray[np.float64]) -> list[float]:
+def _exponents(factors: NDArray[np.float64], targets: NDArray[np.float64], rule: str) -> list[float]:
     """Maximum likelihood, which is what calibrates the probabilities."""
 
     def loss(exponents: NDArray[np.float64]) -> tuple[float, NDArray[np.float64]]:
@@ -32,7 +32,10 @@ def _exponents(factors: NDArray[np.float64], targets: NDArray[np.float64]) -> li
         return -np.log(right.sum(axis=1)).sum(), slope
 
     count = factors.shape[1]
-    best = minimize(loss, np.full(count, 1 / count), jac=True, bounds=[(LEAST_EXPONENT, 4)] * count)
+    bounds = [(LEAST_EXPONENT, 4)] * count
+    if rule == "weighted":
+        bounds[-1] = (0, 1)  # the advantage of tented arches
+    best = minimize(loss, np.full(count, 1 / count), jac=True, bounds=bounds)
     return [round(exponent, 3) for exponent in best.x.tolist()]
 
 
@@ -60,7 +63,7 @@ def fit_fusion(folds: Sequence[HeldOut]) -> Fusion:
                     for s, o in zip(sides, others, strict=True)
                 ]
                 wanted = np.concatenate([targets[side] for side in sides])
-                exponents[panel_name(rule, names)] = _exponents(np.concatenate(factors), wanted)
+                exponents[panel_name(rule, names)] = _exponents(np.concatenate(factors), wanted, rule)
     return Fusion(exponents, stack)
 
 

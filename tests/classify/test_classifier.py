@@ -6,6 +6,7 @@ from fpd.classify.classifier import Classifier
 from fpd.classify.evidence import Evidence
 from fpd.classify.expert import SHIPPED_MODELS
 from fpd.classify.fingercode import FingercodeExpert, fingercode
+from fpd.classify.orientation_net import OrientationNetExpert
 from fpd.classify.settings import EXPERTS, RULES
 from fpd.ridges.flow import Flow
 from fpd.ridges.ridge_map import map_ridges
@@ -29,6 +30,15 @@ def test_each_pattern_gets_its_label(classifier, pattern):
 @pytest.mark.parametrize(("pattern", "mirrored"), ["LR", "RL", "WW", "AA"])
 def test_a_mirror_swaps_the_loops(classifier, pattern, mirrored):
     assert classifier.classify(changed(pattern, np.fliplr)).label == mirrored
+
+
+@pytest.mark.parametrize("quarters", range(4))
+def test_the_way_up_is_found_and_a_mirror_reverses_the_turn(quarters):
+    compass = OrientationNetExpert(SHIPPED_MODELS)
+    evidence = Evidence(map_ridges(draw_print("L", 1)).flow.turned(quarters))
+    plain, mirrored = compass.quarter_turns(evidence), compass.quarter_turns(evidence.mirrored)
+    assert plain.argmax() == quarters
+    assert mirrored == pytest.approx(plain[[0, 3, 2, 1]], abs=1e-4)
 
 
 @pytest.mark.parametrize("quarters", [1, 2, 3])

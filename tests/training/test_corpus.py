@@ -2,11 +2,12 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from fpd.graphs.landmarks import find_landmarks
 from fpd.ridges.ridge_map import map_ridges
 from sensor.frame import Frame
 from sensor.synthetic.prints import draw_print
 from training import corpus as corpus_module
-from training.augment import mirrored, moved
+from training.augment import fingertip, mirrored, moved
 from training.corpus import PAPERS_TEST_FOLD, load_corpus, nist_labels
 from training.results.page import fill
 
@@ -72,6 +73,14 @@ def test_turning_a_flow_turns_its_ridges():
     level = map_ridges(Frame((128 + 60 * np.cos(y / 1.5)).astype(np.uint8))).flow
     turned = moved(level, np.random.default_rng(0), turn=0.5, bend_cells=0)
     assert turned.orientation[28:36, 28:36] == pytest.approx(0.5, abs=0.02)
+
+
+def test_a_fingertip_shows_more_above_the_core_than_below():
+    flow, rng = map_ridges(draw_print("W", 1)).flow, np.random.default_rng(0)
+    core = round(find_landmarks(flow).anchor.imag)
+    masks = np.array([fingertip(flow, rng).mask for _ in range(20)])
+    assert (masks <= flow.mask).all()
+    assert masks[:, core:].sum() < 0.3 * masks[:, :core].sum()
 
 
 def test_results_replace_only_their_own_table(tmp_path):

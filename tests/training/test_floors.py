@@ -1,0 +1,35 @@
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from fpd.classify.decision import likelihoods
+from fpd.classify.fusion import Fusion
+from training.polls import Poll
+from training.sample import Sample
+
+fit_floors = pytest.importorskip("training.fusion", reason="needs the training tools").fit_floors
+FUSION = Fusion({"weighted:orientation-net": [1, 0]}, None)
+
+
+def touches(*votes):
+    """Two of each finger."""
+    return [
+        (
+            Sample(Path(), 500, "s", str(n // 2), (), 0, None),
+            Poll(None, 2000, [1.0], [{"orientation-net": vote}]),
+        )
+        for n, vote in enumerate(votes)
+    ]
+
+
+def test_doubt_lowers_the_floor_though_no_pair_has_missed():
+    doubtful = [0, 0, 0.98, 0, 0.02]
+    floors, whorl = fit_floors(touches(*[doubtful] * 20), FUSION), likelihoods(np.array(doubtful))[4]
+    assert floors.at(0.0002) < whorl < floors.at(0.05)
+
+
+def test_a_miss_that_was_not_foretold_is_charged():
+    loop, whorl = [0, 0, 1, 0, 0], [0, 0, 0, 0, 1]
+    assert fit_floors(touches(*[loop] * 20), FUSION).at(0.05) > 1
+    assert fit_floors(touches(*[loop] * 19, whorl), FUSION).bin_errors[1] == pytest.approx(0.1)
