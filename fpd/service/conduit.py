@@ -18,6 +18,9 @@ OWN_REPLY_BYTES = 64 << 10  # that a connection may have unread whatever the oth
 SHORT_REPLY_BYTES = 1 << 10  # these always fit, as far as ZeroMQ's queue goes
 HANDSHAKE_BYTES = 8 << 10
 CHUNK_BYTES = 64 << 10
+FRAMES_A_TURN = (
+    256  # more than all readers can publish in one turn of the loop, or a prompt listener would lag
+)
 SILENCE_S = 10.0  # allowed for a handshake, and for each chunk of a large frame
 UNFINISHED_S = 2.0  # after which frames that ZeroMQ still holds are taken for a message without end
 
@@ -67,6 +70,7 @@ class Conduit:
         self._loop = asyncio.get_running_loop()
         self._padding = CURVE_BYTES * allowance.encrypted
         self._held = 0  # units
+        self._turn_bytes = 0
         self._released = asyncio.Event()
         self._unsent: deque[int] = deque()  # lengths of the replies' frames
         self.unsent_bytes = 0
@@ -182,7 +186,10 @@ class Conduit:
             async with asyncio.timeout(chunk_s):
                 chunk = await self._read(source, min(CHUNK_BYTES, size - start))
             await self._write(sink, chunk if start else header + chunk)
-            await asyncio.sleep(0)  # a socket that is always ready must not starve the others
+            self._turn_bytes += max(len(chunk), CHUNK_BYTES // FRAMES_A_TURN)
+            if self._turn_bytes >= CHUNK_BYTES:  # a socket that is always ready must not starve the others
+                self._turn_bytes = 0
+                await asyncio.sleep(0)
 
     async def _write(self, sink: socket.socket, data: bytes) -> None:
         """A peer that has gone needs no replies, but the requests that it left behind still count."""

@@ -18,7 +18,7 @@ from PIL import Image
 from fpd import protocol
 from fpd.client import Client
 from fpd.errors import error_types
-from fpd.events import Classified, Gap, Identified, TouchFailed, is_match
+from fpd.events import Classified, Expired, Gap, Identified, TouchFailed, is_match
 from fpd.results import BadImage, Record
 from fpd.service.link import Examined, Job, Orders, PackedProbe, Report, Touch
 from tests.service.rig import PATIENCE_S, PEOPLE, SMALL_BLANK, Rig, frame, image, probe, resident_mb
@@ -189,7 +189,10 @@ def test_many_clients_and_readers_are_all_answered_and_a_stalled_subscriber_sees
 
     with ThreadPoolExecutor(CLIENTS + READERS) as threads:
         work = [threads.submit(ask, n) for n in range(CLIENTS)] + [threads.submit(press, i) for i in inboxes]
-        answers = [witness.answer() for _ in range(READERS * (ROUNDS + blanks))]
+        answers = []
+        while len(answers) < READERS * (ROUNDS + blanks):
+            answers.append(witness.next(Identified | Expired | TouchFailed | Gap))
+            assert not isinstance(answers[-1], Gap), "a subscriber that keeps up has missed events"
         for each in work:
             each.result()
     assert len({answer.touch for answer in answers}) == len(answers)  # on a busy machine, some as expired
