@@ -18,9 +18,7 @@ OWN_REPLY_BYTES = 64 << 10  # that a connection may have unread whatever the oth
 SHORT_REPLY_BYTES = 1 << 10  # these always fit, as far as ZeroMQ's queue goes
 HANDSHAKE_BYTES = 8 << 10
 CHUNK_BYTES = 64 << 10
-FRAMES_A_TURN = (
-    256  # more than all readers can publish in one turn of the loop, or a prompt listener would lag
-)
+FRAMES_A_TURN = 256  # more than all readers publish in a turn of the loop, or a prompt listener would lag
 SILENCE_S = 10.0  # allowed for a handshake, and for each chunk of a large frame
 UNFINISHED_S = 2.0  # after which frames that ZeroMQ still holds are taken for a message without end
 

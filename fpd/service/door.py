@@ -10,6 +10,7 @@ from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Literal
 
 import zmq
 import zmq.asyncio
@@ -24,17 +25,17 @@ FILES_EACH = 5
 SPARE_FILES = 200  # for the gallery, and for ZeroMQ, which closes its files late and aborts if it finds none
 LEAST_FILES = 512
 GRACE_S = 1.0  # for a handshake, before it must give way to the next comer
-COMPLAINT_PAUSE_S = 10.0
 _CREDENTIALS = struct.Struct("iII")  # pid, uid, gid
 
 logger = logging.getLogger(__name__)
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class Connection:
     socket: zmq.asyncio.Socket
     conduit: Conduit
     uid: int | None  # as the kernel reports it; None over TCP
+    public_key: str | None = None  # over TCP, from its first message on
     opened_at: float = field(default_factory=now)
 
     def send(self, frames: Sequence[bytes]) -> bool:
@@ -48,8 +49,8 @@ class Connection:
         return sent
 
 
-class Doors(list["Door"]):
-    """All of a matcher's, which share the files that it may have open."""
+class Doors(dict[tuple[str, Literal["ipc", "tcp"]], "Door"]):
+    """All of a matcher's, by channel and transport. They share the files that it may have open."""
 
     def __init__(self) -> None:
         _, self.most_files = resource.getrlimit(resource.RLIMIT_NOFILE)
@@ -62,7 +63,7 @@ class Doors(list["Door"]):
     def why_full(self, door: "Door") -> str | None:
         if len(door.connections) >= MAX_CONNECTIONS:
             return f"{MAX_CONNECTIONS} are open to that socket already"
-        taken = sum(max(len(each.connections), RESERVED_CONNECTIONS) for each in self)
+        taken = sum(max(len(each.connections), RESERVED_CONNECTIONS) for each in self.values())
         if (
             len(door.connections) >= RESERVED_CONNECTIONS
             and (taken + 1) * FILES_EACH > self.most_files - SPARE_FILES
@@ -84,7 +85,6 @@ class Door:
     ) -> None:
         self._listener, self._allowance, self._folder = listener, allowance, folder
         self._prepare, self._take = prepare, take
-        self._quiet_until = 0.0
         self.connections: dict[Connection, asyncio.Task[None]] = {}  # oldest first
 
     async def run(self, doors: Doors) -> None:
@@ -94,7 +94,7 @@ class Door:
                 try:
                     await self._admit(doors, tasks)
                 except (HangUp, OSError, zmq.ZMQError) as error:
-                    self._complain(f"Refused a connection: {error}.")
+                    logger.warning("Refused a connection: %s.", error)
                     await asyncio.sleep(0.01)
                 await asyncio.sleep(0)
 
@@ -150,7 +150,7 @@ class Door:
             await self._receive(connection, wait_ms=0)  # what the peer sent before it left
         except HangUp as reason:
             peer = "a TCP peer" if connection.uid is None else f"uid {connection.uid}"
-            self._complain(f"Hung up on {peer}: {reason}.")
+            logger.warning("Hung up on %s: %s.", peer, reason)
         finally:
             receiving.cancel()
 
@@ -159,9 +159,3 @@ class Door:
         while await connection.socket.poll(wait_ms):
             self._take(connection, await connection.socket.recv_multipart(zmq.DONTWAIT, copy=False))
             await asyncio.sleep(0)  # a socket that is never empty must not starve the others
-
-    def _complain(self, text: str) -> None:
-        """A flood of connections must not become a flood in the log."""
-        if now() >= self._quiet_until:
-            self._quiet_until = now() + COMPLAINT_PAUSE_S
-            logger.warning("%s", text)

@@ -8,7 +8,6 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from functools import lru_cache, partial
-from weakref import WeakKeyDictionary
 
 import msgspec
 import zmq
@@ -72,9 +71,6 @@ class Gate:
         self._ring = KeyRing(config.known_keys)
         self._keys: dict[str, KnownKey] = {}  # by public key
         self._doors = Doors()
-        self._streams: list[Door] = []
-        self._remote: dict[str, Door] = {}  # by channel
-        self._key_used: WeakKeyDictionary[Connection, KnownKey | None] = WeakKeyDictionary()
         self._serving = asyncio.Event()
         self.subscribed = asyncio.Event()
 
@@ -99,7 +95,7 @@ class Gate:
     async def run(self) -> None:
         """Peers can connect from now on. Their messages wait for `serve`."""
         async with asyncio.TaskGroup() as tasks:
-            for door in self._doors:
+            for door in self._doors.values():
                 tasks.create_task(door.run(self._doors))
 
     def serve(self, take: Taker) -> None:
@@ -109,25 +105,23 @@ class Gate:
     def publish(self, event: object) -> None:
         """A subscriber that has stalled misses events, and finds the gap in their numbers."""
         frame = zmq.Frame(msgspec.json.encode(event), copy=True)  # all queues share this one copy
-        for door in self._streams:
-            for connection in door.connections:
+        for (channel, _), door in self._doors.items():
+            for connection in door.connections if channel == EVENTS else ():
                 connection.socket.send(frame, zmq.DONTWAIT, copy=False)
-
-    def still_admits(self, peer: Peer, right: Right) -> bool:
-        return not peer.key or any(k.name == peer.key and right in k.rights for k in self._keys.values())
 
     def refresh_keys(self) -> None:
         """Hangs up on revoked keys. A listener never says which key it has, so they all connect again."""
-        if not self._remote:
+        if not self._config.tcp:
             return
         before, self._keys = self._keys, {key.public: key for key in self._readable_keys()}
-        revoked = [key for public, key in before.items() if self._keys.get(public) != key]
-        if any(Right.LISTEN in key.rights for key in revoked):
-            for connection in self._remote[EVENTS].connections:
-                self._remote[EVENTS].hang_up(connection)
-        for connection, key in self._key_used.items():
-            if (key is None or key in revoked) and connection in self._remote[REQUESTS].connections:
-                self._remote[REQUESTS].hang_up(connection)
+        kept = {public for public, key in before.items() if self._keys.get(public) == key}
+        events, requests = self._doors[EVENTS, "tcp"], self._doors[REQUESTS, "tcp"]
+        if any(Right.LISTEN in key.rights for public, key in before.items() if public not in kept):
+            for connection in events.connections:
+                events.hang_up(connection)
+        for connection in requests.connections:
+            if connection.public_key and connection.public_key not in kept:
+                requests.hang_up(connection)
 
     def callback(self, channel: str, public: bytes) -> bool:
         """Whether to admit a TCP connection; the authenticator calls it by this name."""
@@ -159,15 +153,13 @@ class Gate:
         for channel in (REQUESTS, EVENTS):
             authenticator.configure_curve_callback(channel, self)
             self._add(channel, stack.enter_context(listen_on_tcp(tcp_endpoint(address, channel))), secret)
-            self._remote[channel] = self._doors[-1]
 
     def _add(self, channel: str, listener: socket.socket, secret: bytes | None = None) -> None:
         unit = SUBSCRIPTION_UNIT_BYTES if channel == EVENTS else REQUEST_UNIT_BYTES
         allowance = Allowance(FRAME_LIMITS.get(channel, FRAME_LIMIT), unit, bool(secret), self._serving)
         prepare, take = partial(self._socket, channel, secret), partial(self._hear, channel)
-        self._doors.append(door := Door(listener, allowance, runtime_dir(self._config), prepare, take))
-        if channel == EVENTS:
-            self._streams.append(door)
+        door = Door(listener, allowance, runtime_dir(self._config), prepare, take)
+        self._doors[channel, "tcp" if secret else "ipc"] = door
 
     def _socket(self, channel: str, secret: bytes | None) -> zmq.asyncio.Socket:
         made = self._context.socket(zmq.XPUB if channel == EVENTS else zmq.ROUTER)
@@ -190,7 +182,8 @@ class Gate:
         if connection.uid is not None:
             peer = Peer(connection, address, _user(connection.uid), (Right(channel),))
         else:
-            key = self._key_used[connection] = self._keys.get(str(body.get("User-Id")))
+            connection.public_key = str(body.get("User-Id"))
+            key = self._keys.get(connection.public_key)
             who = (f"key {key.name}", key.rights, key.name) if key else ("a revoked key", (), None)
             peer = Peer(connection, address, *who)
         self._take(peer, body.buffer if fits else None)

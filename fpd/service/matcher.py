@@ -74,7 +74,7 @@ class Matcher:
         self._lanes = Lanes()
         self._admission = Admission(config.requests_per_s)
         self._publisher = Publisher(gate, registry.events)
-        self._readers = Readers(gate, self._publisher)
+        self._readers = Readers(self._publisher)
         self._touches = Touches(registry, self._publisher, self._lanes.touches, config.valid_s)
         self._desk = Desk(registry, self._publisher, self._readers, self._lanes)
         self._tasks = asyncio.TaskGroup()

@@ -13,9 +13,9 @@ from msgspec.structs import replace
 from fpd.errors import Busy, Denied, ReaderBusy, TimedOut, Unavailable, error_types
 from fpd.events import ReaderChanged, ScannerState
 from fpd.match.probe import Probe
-from fpd.protocol import SILENCE_S, ReaderStatus, Right, now
+from fpd.protocol import SILENCE_S, ReaderStatus, now
 from fpd.results import BadRequest, FpdError
-from fpd.service.gate import Gate, Peer
+from fpd.service.gate import Peer
 from fpd.service.link import JOBS_AT_ONCE, Examined, Job, Orders, PackedProbe, Report
 from fpd.service.publisher import Publisher
 
@@ -57,8 +57,8 @@ class Reader:
 
 
 class Readers:
-    def __init__(self, gate: Gate, publisher: Publisher) -> None:
-        self._gate, self._publisher = gate, publisher
+    def __init__(self, publisher: Publisher) -> None:
+        self._publisher = publisher
         self._readers: dict[str, Reader] = {}
         self._reported = asyncio.Event()
         self._job_slots = asyncio.Semaphore(JOBS_AT_ONCE)
@@ -100,7 +100,7 @@ class Readers:
 
     def beat(self) -> None:
         for reader in self._online():
-            if now() - reader.heard_at > SILENCE_S or not self._gate.still_admits(reader.peer, Right.READER):
+            if now() - reader.heard_at > SILENCE_S:
                 self._lose(reader)
             self.instruct(reader)
 

@@ -168,6 +168,16 @@ def test_a_request_that_waits_for_a_touch_dies_with_its_key(service):
     assert events.answer().person == "bob" and not wire.socket.poll(200)
 
 
+def test_a_reader_goes_offline_with_its_key_though_it_still_reports(service):
+    key = service.key("porch", Right.READER)
+    (inbox := service.folder / "porch").mkdir()
+    daemon = service.start_reader(server=service.tcp, key=key, scanner=f"folder:{inbox}", runtime_dir=None)
+    events = service.listen()
+    assert service.fpd("keys", "revoke", "porch", "--keys-dir", service.keys.folder).returncode == 0
+    events.next(ReaderChanged, reader="porch", state="offline")
+    daemon.stop()
+
+
 def test_a_classifier_over_tcp_is_the_reader_that_its_key_names(service):
     events, key = service.listen(), service.key("gate", Right.READER)
     with pytest.raises(AssertionError, match="denied"):
