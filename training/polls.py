@@ -33,7 +33,7 @@ class Poll:
 
     def fused(self, fusion: Fusion, rule: str, experts: Collection[str]) -> NDArray[np.float64]:
         ballots = [{name: np.array(votes[name]) for name in experts if name in votes} for votes in self.votes]
-        return np.asarray(np.dot(self.chances, [fusion.fuse(rule, votes) for votes in ballots]), np.float64)
+        return fusion.fuse_ballots(rule, zip(self.chances, ballots, strict=True))
 
 
 Polled = list[tuple[Sample, Poll]]

@@ -4,12 +4,10 @@ import hashlib
 from collections.abc import Sequence
 from pathlib import Path
 
-import numpy as np
-
 from fpd.classify.decision import Floors, decide
-from fpd.classify.expert import SHIPPED_MODELS, Vote
+from fpd.classify.expert import SHIPPED_MODELS
 from fpd.classify.fusion import Fusion
-from fpd.classify.panel import Ballot, Panel
+from fpd.classify.panel import Panel
 from fpd.classify.settings import (
     DEFAULT_BIN_ERROR,
     DEFAULT_EXPERTS,
@@ -23,11 +21,6 @@ from fpd.ridges.flow import Flow
 from fpd.ridges.ridge_map import RidgeMap, map_ridges
 from fpd.verdict import Verdict
 from sensor.frame import Frame
-
-
-def fuse_ballots(ballots: Sequence[Ballot], fusion: Fusion, rule: str) -> Vote:
-    fused: Vote = np.sum([ballot.chance * fusion.fuse(rule, ballot.votes) for ballot in ballots], axis=0)
-    return fused
 
 
 class Classifier:
@@ -66,5 +59,5 @@ class Classifier:
     def classify_flow(self, flow: Flow, ridge_map: RidgeMap | None = None) -> Verdict:
         """Never rejects. Without the ridge map, experts that need the image abstain."""
         ballots = self.panel.poll(flow, ridge_map)
-        probabilities = fuse_ballots(ballots, self._fusion, self._rule)
+        probabilities = self._fusion.fuse_ballots(self._rule, [(b.chance, b.votes) for b in ballots])
         return decide(probabilities, flow, self._floor)

@@ -72,6 +72,11 @@ class Fusion:
         with np.load(models / STACK_FILE) as stored:
             return cls(exponents, Stack(stored["votes"].astype(float), stored["targets"].astype(float)))
 
+    def fuse_ballots(self, rule: str, ballots: Iterable[tuple[float, Mapping[str, Vote | None]]]) -> Vote:
+        """Over the ways up that a print may lie, each with its chance and its votes."""
+        fused: Vote = np.sum([chance * self.fuse(rule, votes) for chance, votes in ballots], axis=0)
+        return fused
+
     def fuse(self, rule: str, votes: Mapping[str, Vote | None]) -> Vote:
         """Even odds if every expert abstains."""
         experts = [name for name in EXPERTS if votes.get(name) is not None]
