@@ -1,5 +1,13 @@
-"""`python -m fpd` is the `fpd` command."""
+"""The `fpd` command, which `python -m fpd` runs too."""
 
-from fpd.cli.app import main
 
-main()
+def main() -> None:
+    try:
+        from fpd.cli import app
+    except KeyboardInterrupt:  # before typer is there to catch it
+        raise SystemExit(130) from None
+    app.main()
+
+
+if __name__ == "__main__":
+    main()

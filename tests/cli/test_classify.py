@@ -102,6 +102,12 @@ def test_an_expert_is_chosen_by_name(tmp_path):
     assert "variance-graph" in classify("--expert", "oracle", file).stderr
 
 
+def test_ctrl_c_while_the_command_loads_ends_it_quietly(tmp_path):
+    (tmp_path / "typer.py").write_text("import signal; signal.raise_signal(signal.SIGINT)")
+    ran = subprocess.run([sys.executable, "-m", "fpd", "--help"], cwd=tmp_path, capture_output=True)
+    assert (ran.returncode, ran.stderr) == (130, b"")
+
+
 @pytest.mark.parametrize("code", ["import fpd.client", "import fpd.cli.app"])
 def test_light_entry_points_load_neither_opencv_nor_onnxruntime(code):
     check = f"{code}; import sys; print(sorted({{'cv2', 'onnxruntime', 'numpy'}} & set(sys.modules)))"
