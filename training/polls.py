@@ -86,11 +86,10 @@ def models_folder(work: Path, without_fold: int | None) -> Path:
 
 def poll_fold(corpus: Corpus, work: Path, fold: int) -> HeldOut:
     models, rolled, rng = models_folder(work, fold), corpus.held_out(fold), np.random.default_rng(fold)
-    live = [sample for sample in corpus.live if sample.fold == fold]
     return HeldOut(
         poll(rolled, models),
         poll([varied(sample, rng, flat_share=1) for sample in rolled], models, from_file=False),
-        poll(live, models),
+        poll([sample for sample in corpus.live if sample.fold == fold], models),
     )
 
 

@@ -106,8 +106,9 @@ class Gate:
         """A subscriber that has stalled misses events, and finds the gap in their numbers."""
         frame = zmq.Frame(msgspec.json.encode(event), copy=True)  # all queues share this one copy
         for (channel, _), door in self._doors.items():
-            for connection in door.connections if channel == EVENTS else ():
-                connection.socket.send(frame, zmq.DONTWAIT, copy=False)
+            if channel == EVENTS:
+                for connection in door.connections:
+                    connection.socket.send(frame, zmq.DONTWAIT, copy=False)
 
     def refresh_keys(self) -> None:
         """Hangs up on revoked keys. A listener never says which key it has, so they all connect again."""
