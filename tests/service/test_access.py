@@ -5,6 +5,7 @@ import os
 import stat
 import subprocess
 import sys
+from contextlib import suppress
 
 import pytest
 import zmq
@@ -68,9 +69,11 @@ def test_by_default_there_is_only_ipc_closed_to_others_and_locked(rig):
     rig.runtime.mkdir(0o755)  # even in a folder that others may enter
     matcher = rig.start("matcher")
     assert {stat.S_IMODE(path.stat().st_mode) for path in (*rig.runtime.iterdir(), rig.gallery)} == {0o600}
-    handles = {
-        path.readlink().name for path in rig.folder.joinpath(f"/proc/{matcher.process.pid}/fd").iterdir()
-    }
+    handles = set()
+    for path in rig.folder.joinpath(f"/proc/{matcher.process.pid}/fd").iterdir():
+        with suppress(FileNotFoundError):  # closed since it was listed
+            handles.add(path.readlink().name)
+    assert any(name.startswith("socket:") for name in handles)
     with open("/proc/net/tcp") as table:  # noqa: PTH123
         assert not handles & {f"socket:[{row.split()[9]}]" for row in table}
     if os.geteuid() == 0:
