@@ -1,7 +1,7 @@
 """A ridge flow in, a convolutional network's vote on its class, and on which way is up, out."""
 
-from functools import lru_cache
 from pathlib import Path
+from weakref import WeakKeyDictionary
 
 import numpy as np
 from numpy.typing import NDArray
@@ -34,7 +34,7 @@ class OrientationNetExpert:
 
     def __init__(self, models: Path) -> None:
         self._network = Network(models / MODEL_FILE)
-        self._first_look = lru_cache(maxsize=1)(self._look)  # the way up and the vote share it
+        self._first_looks = WeakKeyDictionary[Evidence, NDArray[np.float32]]()
 
     def vote(self, evidence: Evidence) -> Vote:
         logits = self._first_look(evidence)[: len(CLASSES)]
@@ -46,6 +46,12 @@ class OrientationNetExpert:
     def quarter_turns(self, evidence: Evidence) -> NDArray[np.float64]:
         """The probability that the print lies 0, 1, 2 or 3 anticlockwise quarter turns from upright."""
         return softmax(self._first_look(evidence)[len(CLASSES) :])
+
+    def _first_look(self, evidence: Evidence) -> NDArray[np.float32]:
+        """The way up and the vote share it. Remembering it must not keep the print's image alive."""
+        if evidence not in self._first_looks:
+            self._first_looks[evidence] = self._look(evidence)
+        return self._first_looks[evidence]
 
     def _look(self, evidence: Evidence, shift: tuple[float, float] = (0, 0)) -> NDArray[np.float32]:
         """The print and its mirror image both vote, so that a mirror swaps L and R and does no more."""

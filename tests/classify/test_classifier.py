@@ -1,3 +1,5 @@
+import weakref
+
 import cv2
 import numpy as np
 import pytest
@@ -108,3 +110,11 @@ def test_the_version_follows_the_settings(classifier):
 def test_a_bad_setting_is_named(setting):
     with pytest.raises(ValueError, match=r"oracle|vote|bin_error"):
         Classifier(**setting)
+
+
+def test_no_image_outlives_its_verdict(classifier):
+    ridge_map = map_ridges(draw_print("L", 1))
+    image = weakref.ref(ridge_map.image)
+    assert classifier.classify_ridges(ridge_map).label == "L"
+    del ridge_map
+    assert image() is None
