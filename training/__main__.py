@@ -4,8 +4,6 @@ import shutil
 from pathlib import Path
 from typing import Annotated
 
-import cv2
-import torch
 import typer
 
 from fpd.classify.decision import FLOORS_FILE
@@ -14,7 +12,7 @@ from fpd.classify.settings import EXPERTS
 from training.corpus import Corpus, load_corpus
 from training.polls import models_folder
 from training.results.report import write_results
-from training.retrain import train_experts, train_fusions
+from training.retrain import train_experts, train_fusions, use_one_thread
 
 Data = Annotated[Path, typer.Argument(exists=True, file_okay=False, help="Holds sd4.csv, or NIST's figs_*.")]
 Work = Annotated[Path, typer.Option(help="Keeps finished steps, so that a second run goes on from them.")]
@@ -24,8 +22,7 @@ app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, add_comp
 
 
 def _corpus(data: Path, work: Path) -> Corpus:
-    torch.set_num_threads(1)  # the same seed then gives the same models
-    cv2.setNumThreads(1)
+    use_one_thread()
     try:
         return load_corpus(data, work)
     except ValueError as error:
@@ -40,13 +37,14 @@ def retrain(
         list[str] | None, typer.Option(help="Train only this, and neither fuse nor ship.")
     ] = None,
     seed: int = 0,
+    jobs: Annotated[int, typer.Option(min=1, help="Models to train at once, on a core each.")] = 2,
     out: Annotated[Path, typer.Option(help="Where the finished models go.")] = SHIPPED_MODELS,
 ) -> None:
     """Train every expert and the fusion, with each fold held out and then on all folds."""
     if unknown := set(expert or ()) - set(EXPERTS):
         raise typer.BadParameter(f"{', '.join(unknown)}: the experts are {', '.join(EXPERTS)}")
     corpus = _corpus(data, work)
-    train_experts(corpus, work, expert or EXPERTS, [None, *corpus.folds], seed)
+    train_experts(corpus, work, list(dict.fromkeys(expert or EXPERTS)), seed, jobs)
     if not expert:
         train_fusions(corpus, work)
         shutil.copytree(models_folder(work, None), out, dirs_exist_ok=True)
