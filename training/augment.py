@@ -10,10 +10,18 @@ from numpy.typing import NDArray
 from fpd.graphs.landmarks import find_landmarks
 from fpd.ridges.faults import MIN_CELLS
 from fpd.ridges.flow import Flow
+from fpd.verdict import HenryClass
 from training.sample import Sample
 
+_MIRRORED = {HenryClass.LEFT_LOOP: HenryClass.RIGHT_LOOP, HenryClass.RIGHT_LOOP: HenryClass.LEFT_LOOP}
 SIDE_CELLS = 64
 _GRID = np.indices((SIDE_CELLS, SIDE_CELLS), np.float32) - np.float32(SIDE_CELLS - 1) / 2
+
+
+def mirrored(sample: Sample) -> Sample:
+    """The other hand's finger. It gets a source of its own, so it is never paired with an unmirrored mate."""
+    labels = tuple(_MIRRORED.get(label, label) for label in sample.labels)
+    return replace(sample, flow=sample.flow.mirrored(), labels=labels, source=f"{sample.source}, mirrored")
 
 
 @cache
@@ -123,7 +131,15 @@ def worn(flow: Flow, rng: np.random.Generator) -> Flow:
     return Flow((vectors * (clarity / length * flow.mask)).astype(np.complex64))
 
 
-def flat_scan(sample: Sample, rng: np.random.Generator) -> Sample:
-    """The same finger, as a flat scanner might have seen it."""
-    turn, scale = float(np.radians(rng.normal(0, 12))), float(np.exp(rng.normal(0, 0.08)))
-    return replace(sample, flow=worn(flattened(moved(sample.flow, rng, turn, scale), rng), rng))
+def varied(
+    sample: Sample, rng: np.random.Generator, flat_share: float = 0.4, turn_degrees: float = 12
+) -> Sample:
+    """A random mix of all the above. `turn_degrees` is a standard deviation."""
+    if rng.random() < 0.5:
+        sample = mirrored(sample)
+    flow = moved(
+        sample.flow, rng, float(np.radians(rng.normal(0, turn_degrees))), float(np.exp(rng.normal(0, 0.08)))
+    )
+    if rng.random() < flat_share:
+        flow = flattened(flow, rng)
+    return replace(sample, flow=worn(flow, rng))

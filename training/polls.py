@@ -17,7 +17,7 @@ from fpd.ridges.faults import find_fault
 from fpd.ridges.ridge_map import map_ridges
 from fpd.verdict import CLASSES, Reason
 from sensor.images import read_image
-from training.augment import flat_scan
+from training.augment import varied
 from training.corpus import Corpus
 from training.sample import Sample
 
@@ -88,7 +88,7 @@ def poll_fold(corpus: Corpus, work: Path, fold: int) -> HeldOut:
     models, rolled, rng = models_folder(work, fold), corpus.held_out(fold), np.random.default_rng(fold)
     return HeldOut(
         poll(rolled, models),
-        poll([flat_scan(sample, rng) for sample in rolled], models, from_file=False),
+        poll([varied(sample, rng, flat_share=1) for sample in rolled], models, from_file=False),
         poll([sample for sample in corpus.live if sample.fold == fold], models),
     )
 

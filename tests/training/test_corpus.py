@@ -2,13 +2,12 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from fpd.classify.classifier import Classifier
 from fpd.graphs.landmarks import find_landmarks
 from fpd.ridges.ridge_map import map_ridges
 from sensor.frame import Frame
 from sensor.synthetic.prints import draw_print
 from training import corpus as corpus_module
-from training.augment import fingertip, flat_scan, moved
+from training.augment import fingertip, mirrored, moved
 from training.corpus import PAPERS_TEST_FOLD, load_corpus, nist_labels
 from training.results.page import fill
 
@@ -64,13 +63,9 @@ def test_an_empty_folder_says_what_was_looked_for(tmp_path):
         load_corpus(tmp_path, tmp_path)
 
 
-def test_an_imitated_flat_scan_is_of_the_same_hand(nist):
-    """Without live prints the floors come from these, and a mirrored loop would count as a miss."""
-    loops = [sample for sample in load_corpus(nist, nist / "work").rolled if sample.labels == ("L",)]
-    rng, classifier = np.random.default_rng(0), Classifier()
-    scans = [flat_scan(sample, rng) for sample in loops * 5]
-    assert {scan.labels for scan in scans} == {("L",)}
-    assert all("L" in classifier.classify_flow(scan.flow).candidates for scan in scans)
+def test_mirroring_swaps_the_labels_of_loops(nist):
+    rolled = load_corpus(nist, nist / "work").rolled
+    assert "".join(mirrored(sample).labels[0] for sample in rolled[:5]) == "ATRLW"
 
 
 def test_turning_a_flow_turns_its_ridges():

@@ -5,18 +5,21 @@ import pytest
 
 from fpd.classify.decision import likelihoods
 from fpd.classify.fusion import Fusion
+from fpd.ridges.flow import Flow
+from training.augment import mirrored
 from training.polls import Poll
 from training.sample import Sample
 
 fit_floors = pytest.importorskip("training.fusion", reason="needs the training tools").fit_floors
 FUSION = Fusion({"weighted:orientation-net": [1, 0]}, None)
+FLOW = Flow(np.ones((1, 1), np.complex64))
 
 
 def touches(*votes):
     """Two of each finger."""
     return [
         (
-            Sample(Path(), 500, "s", str(n // 2), (), 0, None),
+            Sample(Path(), 500, "s", str(n // 2), (), 0, FLOW),
             Poll(None, 2000, [1.0], [{"orientation-net": vote}]),
         )
         for n, vote in enumerate(votes)
@@ -33,3 +36,10 @@ def test_a_miss_that_was_not_foretold_is_charged():
     loop, whorl = [0, 0, 1, 0, 0], [0, 0, 0, 0, 1]
     assert fit_floors(touches(*[loop] * 20), FUSION).at(0.05) > 1
     assert fit_floors(touches(*[loop] * 19, whorl), FUSION).bin_errors[1] == pytest.approx(0.1)
+
+
+def test_a_loop_and_its_mirrored_mate_are_no_miss():
+    """Without live prints the floors come from imitated flat scans, half of which are mirrored."""
+    left, right = [0, 0, 1, 0, 0], [0, 0, 0, 1, 0]
+    *others, (mate, poll) = touches(*[left] * 19, right)
+    assert fit_floors([*others, (mirrored(mate), poll)], FUSION).at(0.005) > 1
