@@ -1,6 +1,7 @@
 """`python -m training`: retrain the models, or measure them."""
 
 import shutil
+import signal
 from pathlib import Path
 from typing import Annotated
 
@@ -43,6 +44,7 @@ def retrain(
     """Train every expert and the fusion, with each fold held out and then on all folds."""
     if unknown := set(expert or ()) - set(EXPERTS):
         raise typer.BadParameter(f"{', '.join(unknown)}: the experts are {', '.join(EXPERTS)}")
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that the workers are stopped too
     corpus = _corpus(data, work)
     train_experts(corpus, work, list(dict.fromkeys(expert or EXPERTS)), seed, jobs)
     if not expert:
