@@ -1,20 +1,13 @@
-# ruff: noqa: E402
-from dataclasses import replace
 from pathlib import Path
 
-import numpy as np
 import pytest
 
-torch = pytest.importorskip("torch", reason="training needs PyTorch")
+pytest.importorskip("torch", reason="training needs PyTorch")
 
-from fpd.classify.orientation_net import canvas
-from fpd.ridges.ridge_map import map_ridges
-from fpd.verdict import CLASSES
-from sensor.synthetic.prints import draw_print
 from training import fingercode, orientation_net
 from training.corpus import Corpus
-from training.retrain import train_experts, use_one_thread
-from training.sample import Lesson, Sample
+from training.retrain import train_experts
+from training.sample import Sample
 
 
 def test_a_second_run_trains_only_what_the_first_left_unfinished(tmp_path, monkeypatch):
@@ -39,12 +32,3 @@ def test_a_second_run_trains_only_what_the_first_left_unfinished(tmp_path, monke
         for folder, fingers in [("all", "01"), ("fold-0", "1"), ("fold-1", "0")]
         for name in ("fingercode", "orientation-net")
     }
-
-
-def test_the_orientation_network_learns_its_lesson():
-    use_one_thread()
-    rolled = [Sample(Path(c), 500, "full", c, (c,), 0, map_ridges(draw_print(c, 1)).flow) for c in "ALRW"]
-    lesson = Lesson(rolled, [replace(rolled[1], source="scanner", labels=())], 0)
-    network = orientation_net.fit(lesson, orientation_net.Recipe(steps=120, batch=12, width=8)).eval()
-    logits = network(torch.from_numpy(np.stack([canvas(sample.flow) for sample in rolled])))
-    assert "".join(CLASSES[index] for index in logits[:, : len(CLASSES)].argmax(1)) == "ALRW"

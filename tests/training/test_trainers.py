@@ -8,6 +8,7 @@ import pytest
 torch = pytest.importorskip("torch", reason="training needs PyTorch")
 
 from fpd.classify.evidence import Evidence
+from fpd.classify.orientation_net import canvas
 from fpd.classify.panel import load_expert
 from fpd.classify.recursive_net import MODEL_FILE
 from fpd.graphs.edit_distance import EditCosts, find_edit_paths, stack_graphs
@@ -15,15 +16,16 @@ from fpd.inference import Network
 from fpd.ridges.ridge_map import map_ridges
 from fpd.verdict import CLASSES
 from sensor.synthetic.prints import draw_print
-from training import dynamic_masks, prototypes, recursive_net, region_knn, variance_graph
+from training import dynamic_masks, orientation_net, prototypes, recursive_net, region_knn, variance_graph
 from training.ensembles import Ensemble
 from training.impressions import Variety, pool_of
+from training.retrain import use_one_thread
 from training.sample import Lesson, Sample
 
 
 @pytest.fixture(scope="module")
 def lesson():
-    torch.set_num_threads(1)
+    use_one_thread()
     flows = {c: map_ridges(draw_print(c, 1)).flow for c in CLASSES}
     rolled = [Sample(Path(c), 500, "full", c, (c,), 0, flow) for c, flow in flows.items()]
     return Lesson(rolled, [replace(rolled[2], source="scanner", labels=())], 0)
@@ -65,6 +67,12 @@ def test_trainer_learns_its_lesson(lesson, trainer, tmp_path, monkeypatch):
     trainer.train(lesson, tmp_path)
     expert = load_expert(trainer.__name__.removeprefix("training.").replace("_", "-"), tmp_path)
     assert [expert.vote(Evidence(sample.flow)).argmax() for sample in lesson.rolled] == list(range(5))
+
+
+def test_the_orientation_network_learns_its_lesson(lesson):
+    network = orientation_net.fit(lesson, orientation_net.Recipe(steps=120, batch=12, width=8)).eval()
+    logits = network(torch.from_numpy(np.stack([canvas(sample.flow) for sample in lesson.rolled])))
+    assert "".join(CLASSES[index] for index in logits[:, : len(CLASSES)].argmax(1)) == "ATLRW"
 
 
 def test_ensemble_counts_what_it_mends_and_spoils():
