@@ -83,9 +83,7 @@ def fit_floors(touches: Polled, fusion: Fusion) -> Floors:
         foretold = 2 * float(natural[~sets].sum()) / len(sets)
         return max(foretold, Tally.of(sets, fingers, scanners).binning().bin_error)
 
-    risks = np.array([risk(floor) for floor in FLOORS]).round(6)
-    last = np.append(np.diff(risks) > 0, True)  # of each run of floors with the same risk, the tightest
-    return Floors([0.0, *risks[last].tolist()], [0.0, *FLOORS[last].round(4).tolist()])
+    return Floors([0.0, *(round(risk(floor), 6) for floor in FLOORS)], [0.0, *FLOORS.round(4).tolist()])
 
 
 def train(folds: Sequence[HeldOut], folder: Path) -> None:

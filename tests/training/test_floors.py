@@ -38,6 +38,12 @@ def test_a_miss_that_was_not_foretold_is_charged():
     assert fit_floors(touches(*[loop] * 19, whorl), FUSION).bin_errors[1] == pytest.approx(0.1)
 
 
+def test_a_setting_does_not_land_past_a_jump_in_the_misses():
+    loop, doubtful = [0, 0, 1, 0, 0], [0, 0, 0.1, 0, 0.9]
+    floor = fit_floors(touches(*[loop] * 19, doubtful), FUSION).at(0.02)
+    assert 0.9 < floor / likelihoods(np.array(doubtful))[2] < 1
+
+
 def test_a_loop_and_its_mirrored_mate_are_no_miss():
     """Without live prints the floors come from imitated flat scans, half of which are mirrored."""
     left, right = [0, 0, 1, 0, 0], [0, 0, 0, 1, 0]
