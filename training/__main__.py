@@ -14,6 +14,7 @@ from training.corpus import Corpus, load_corpus
 from training.polls import models_folder
 from training.results.report import write_results
 from training.retrain import train_experts, train_fusions, use_one_thread
+from training.smudging import with_smudges
 
 Data = Annotated[Path, typer.Argument(exists=True, file_okay=False, help="Holds sd4.csv, or NIST's figs_*.")]
 Work = Annotated[Path, typer.Option(help="Keeps finished steps, so that a second run goes on from them.")]
@@ -45,7 +46,7 @@ def retrain(
     if unknown := set(expert or ()) - set(EXPERTS):
         raise typer.BadParameter(f"{', '.join(unknown)}: the experts are {', '.join(EXPERTS)}")
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that the workers are stopped too
-    corpus = _corpus(data, work)
+    corpus = with_smudges(_corpus(data, work), work, jobs)
     train_experts(corpus, work, list(dict.fromkeys(expert or EXPERTS)), seed, jobs)
     if not expert:
         train_fusions(corpus, work)

@@ -15,6 +15,7 @@ from training.sample import Sample
 
 _MIRRORED = {HenryClass.LEFT_LOOP: HenryClass.RIGHT_LOOP, HenryClass.RIGHT_LOOP: HenryClass.LEFT_LOOP}
 SIDE_CELLS = 64
+FLAT_CELLS = 2300  # a larger print was rolled on paper
 _GRID = np.indices((SIDE_CELLS, SIDE_CELLS), np.float32) - np.float32(SIDE_CELLS - 1) / 2
 
 
@@ -111,6 +112,26 @@ def cut(flow: Flow, rng: np.random.Generator) -> Flow:
 def misplaced(flow: Flow, rng: np.random.Generator) -> Flow:
     """One of the two ways in which people hide their pattern from a scanner."""
     return fingertip(flow, rng) if rng.random() < 0.5 else cut(flow, rng)
+
+
+def with_residue(touch: Flow, whole: Flow, rng: np.random.Generator) -> Flow:
+    """With ridges of an earlier touch along its rim, as a greasy platen shows them.
+
+    Without these, a network trusts the rim, and takes a loop for a whorl that stray ridges seem to close.
+    """
+    if touch.mask.sum() > FLAT_CELLS:
+        return touch
+    earlier = whole.mirrored() if rng.random() < 0.5 else whole
+    residue = np.roll(earlier.vectors, rng.integers(-14, 15, 2), (0, 1)) * np.exp(1j * rng.normal(0, 0.7))
+    beyond = cv2.distanceTransform((~touch.mask).view(np.uint8), cv2.DIST_L2, 3)
+    rim = ~touch.mask & (beyond < rng.uniform(1.5, 4.5) * (_waves(rng, 4, beyond.shape) + 0.2))
+    return Flow((touch.vectors + rng.uniform(0.5, 1) * residue * rim).astype(np.complex64))
+
+
+def at_times_smudged(sample: Sample, share: float, rng: np.random.Generator) -> Flow:
+    if share and sample.smudged and rng.random() < share:
+        return Flow.from_bytes(sample.smudged[rng.integers(len(sample.smudged))])
+    return sample.flow
 
 
 def worn(flow: Flow, rng: np.random.Generator) -> Flow:

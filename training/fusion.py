@@ -15,7 +15,7 @@ from fpd.classify.odds import softmax
 from fpd.classify.settings import DEFAULT_EXPERTS, DEFAULT_RULE, EXPERTS, RULES
 from fpd.evaluation.classes import Tally
 from fpd.verdict import NATURAL_SHARES
-from training.polls import HeldOut, Polled, upright_votes
+from training.polls import FLAT_SCANS, HeldOut, Polled, upright_votes
 
 LEAST_EXPONENT = 0.1  # an expert that was asked for always has a say
 FLOORS = np.geomspace(0.01, 4, 120)
@@ -40,9 +40,9 @@ def _exponents(factors: NDArray[np.float64], targets: NDArray[np.float64], rule:
 
 
 def fit_fusion(folds: Sequence[HeldOut]) -> Fusion:
-    """On rolled prints and imitated flat scans alike, since users have flat scans."""
+    """On rolled prints and imitated flat scans in equal parts, since users have flat scans."""
     rolled = [pair for fold in folds for pair in fold.rolled]
-    both = rolled + [pair for fold in folds for pair in fold.flat]
+    both = FLAT_SCANS * rolled + [pair for fold in folds for pair in fold.flat]
     votes, targets = upright_votes(both, EXPERTS), np.array([sample.target for sample, _ in both], float)
     voted = np.array([[name in poll.votes[0] for name in EXPERTS] for _, poll in both])
     stack = Stack(votes[: len(rolled)], targets[: len(rolled)])

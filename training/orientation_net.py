@@ -18,7 +18,7 @@ from fpd.classify.odds import MIRRORED_CLASSES
 from fpd.classify.orientation_net import CANVAS_CELLS, MODEL_FILE, canvas
 from fpd.ridges.flow import Flow
 from fpd.verdict import CLASSES
-from training.augment import flattened, misplaced, moved, worn
+from training.augment import at_times_smudged, flattened, misplaced, moved, with_residue, worn
 from training.export import export_onnx
 from training.muon import Muon, pace_at
 from training.sample import Lesson, Sample
@@ -27,7 +27,7 @@ from training.self_labels import finger_label
 
 @dataclass(frozen=True)
 class Recipe:
-    steps: int = 3000
+    steps: int = 3600
     batch: int = 48
     width: int = 24
     rate: float = 0.02
@@ -38,6 +38,8 @@ class Recipe:
     flat_share: float = 0.42
     fragment_share: float = 0.07
     misplaced_share: float = 0.2  # so that the network knows when it has not seen enough
+    smudged_share: float = 0.35
+    residue_share: float = 0.35
 
 
 FORM_WEIGHTS = {"full": 2.2, "small": 0.9, "thinned": 1.0}
@@ -105,13 +107,16 @@ class OrientationNet(nn.Module):
 
 def _impression(sample: Sample, recipe: Recipe, rng: np.random.Generator) -> Flow:
     turn = rng.uniform(-50, 50) if rng.random() < 0.25 else rng.normal(0, 9)
-    flow = moved(sample.flow, rng, float(np.radians(turn)), float(np.exp(rng.normal(-0.03, 0.09))))
+    flow = at_times_smudged(sample, recipe.smudged_share, rng)
+    flow = whole = moved(flow, rng, float(np.radians(turn)), float(np.exp(rng.normal(-0.03, 0.09))))
     if rng.random() < recipe.fragment_share:
         flow = flattened(flow, rng, rng.uniform(0.4, 0.75))
     elif rng.random() < recipe.misplaced_share * (1 if sample.labels else 2):
         flow = misplaced(flow, rng)
     elif rng.random() < recipe.flat_share * (1 if sample.source in ("full", "small") else 0.4):
         flow = flattened(flow, rng)
+    if rng.random() < recipe.residue_share:
+        flow = with_residue(flow, whole, rng)
     return worn(flow, rng)
 
 

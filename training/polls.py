@@ -21,6 +21,8 @@ from training.augment import varied
 from training.corpus import Corpus
 from training.sample import Sample
 
+FLAT_SCANS = 4  # of each print; with one, the luck of the draw moves the class sets
+
 
 @dataclass(frozen=True)
 class Poll:
@@ -41,7 +43,7 @@ Polled = list[tuple[Sample, Poll]]
 
 @dataclass(frozen=True)
 class HeldOut:
-    """Votes by models that saw no print of the fold. `flat` imitates a flat scan of each rolled print."""
+    """Votes by models that saw no print of the fold. `flat` imitates flat scans of the rolled prints."""
 
     rolled: Polled
     flat: Polled
@@ -88,7 +90,7 @@ def poll_fold(corpus: Corpus, work: Path, fold: int) -> HeldOut:
     models, rolled, rng = models_folder(work, fold), corpus.held_out(fold), np.random.default_rng(fold)
     return HeldOut(
         poll(rolled, models),
-        poll([varied(sample, rng, flat_share=1) for sample in rolled], models, from_file=False),
+        poll([varied(sample, rng, flat_share=1) for sample in FLAT_SCANS * rolled], models, from_file=False),
         poll([sample for sample in corpus.live if sample.fold == fold], models),
     )
 

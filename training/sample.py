@@ -20,6 +20,7 @@ class Sample:
     labels: tuple[HenryClass, ...]  # two for a cross-referenced print, none for a live one
     fold: int
     flow: Flow
+    smudged: tuple[bytes, ...] = ()  # flows of smudged copies of the image, in their small stored form
 
     @property
     def target(self) -> NDArray[np.float32]:

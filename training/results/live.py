@@ -13,12 +13,14 @@ from fpd.classify.decision import Floors, class_sets
 from fpd.classify.fusion import Fusion
 from fpd.classify.settings import DEFAULT_BIN_ERROR, DEFAULT_EXPERTS, DEFAULT_RULE
 from fpd.evaluation.classes import Tally
+from fpd.ridges.ridge_map import map_ridges
 from fpd.verdict import Status, Verdict
 from sensor.frame import Frame
 from sensor.images import read_image
 from training.polls import Polled
 from training.results.page import Table
 from training.sample import Sample
+from training.smudging import smudged
 
 Pixels = NDArray[np.uint8]
 Filed = list[tuple[Sample, NDArray[np.bool_] | None]]  # each print's class set; None if it was rejected
@@ -96,6 +98,7 @@ CHANGES: dict[str, Callable[[Pixels, np.random.Generator], Pixels]] = {
     "Mirrored (L and R swapped back)": lambda pixels, rng: pixels[:, ::-1],
     "192 px window": lambda pixels, rng: _window(pixels, 192, rng, 30),
     "144 px fragment, anywhere": lambda pixels, rng: _window(pixels, 144, rng, 100),
+    "Smudged as in training": lambda pixels, rng: smudged(map_ridges(Frame(pixels)), rng).pixels,
 }
 
 
