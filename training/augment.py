@@ -129,7 +129,7 @@ def with_residue(touch: Flow, whole: Flow, rng: np.random.Generator) -> Flow:
 
 
 def at_times_smudged(sample: Sample, share: float, rng: np.random.Generator) -> Flow:
-    if share and sample.smudged and rng.random() < share:
+    if sample.smudged and rng.random() < share:
         return Flow.from_bytes(sample.smudged[rng.integers(len(sample.smudged))])
     return sample.flow
 

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from fpd.classify.evidence import Evidence
 from fpd.classify.odds import MIRRORED_CLASSES
 from fpd.verdict import CLASSES
-from training.augment import at_times_smudged, flattened, misplaced, moved, with_residue, worn
+from training.augment import flattened, misplaced, moved, worn
 from training.sample import Sample
 
 View = TypeVar("View")
@@ -27,8 +27,6 @@ class Variety:
     turn_degrees: float  # a standard deviation
     tilted_share: float = 0.0  # turned by up to 50°, as fingers lie on a scanner with no guide
     misplaced_share: float = 0.0
-    smudged_share: float = 0.0
-    residue_share: float = 0.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,15 +64,12 @@ def _views(sample: Sample, view: Callable[[Evidence], object], variety: Variety,
     for copy in range(variety.copies * (FULL_PRINT_COPIES if sample.source == "full" else 1)):
         tilted = rng.random() < variety.tilted_share
         turn = rng.uniform(-50, 50) if tilted else rng.normal(0, variety.turn_degrees)
-        flow = at_times_smudged(sample, variety.smudged_share, rng)
-        flow = flow.mirrored() if copy % 2 else flow
-        flow = whole = moved(flow, rng, float(np.radians(turn)), float(np.exp(rng.normal(-0.02, 0.08))))
+        flow = sample.flow.mirrored() if copy % 2 else sample.flow
+        flow = moved(flow, rng, float(np.radians(turn)), float(np.exp(rng.normal(-0.02, 0.08))))
         if variety.misplaced_share and rng.random() < variety.misplaced_share:
             flow = misplaced(flow, rng)
         elif rng.random() < flat_share:
             flow = flattened(flow, rng, rng.uniform(0.5, 1) if rng.random() < 0.2 else 1)
-        if variety.residue_share and rng.random() < variety.residue_share:
-            flow = with_residue(flow, whole, rng)
         views.append(view(Evidence(worn(flow, rng) if rng.random() < 0.6 else flow)))
     return views
 

@@ -4,7 +4,7 @@ Live fingers are model-labelled part-way through, by the network's vote on all t
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -25,16 +25,8 @@ from training.muon import Muon, pace_at
 from training.sample import Lesson
 from training.self_labels import finger_label
 
-ROLLED = Variety(
-    copies=20,
-    flat_share=0.35,
-    turn_degrees=9,
-    tilted_share=0.15,
-    misplaced_share=0.12,
-    smudged_share=0.3,
-    residue_share=0.25,
-)
-LIVE = replace(ROLLED, copies=12, flat_share=0.25, tilted_share=0, misplaced_share=0.3)
+ROLLED = Variety(copies=20, flat_share=0.35, turn_degrees=9, tilted_share=0.15, misplaced_share=0.12)
+LIVE = Variety(copies=12, flat_share=0.25, turn_degrees=9, misplaced_share=0.3)
 RELABEL_AT = (0.4, 0.7)  # shares of the training
 
 

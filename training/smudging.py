@@ -1,7 +1,7 @@
 """A print's image in, the same print as dry, wet or creased skin leaves it out.
 
 Noise added to a flow is only noise. The ridge filters go wrong in their own ways: they follow a crease,
-smooth a faint core into an arch, or lose part of the print. The networks learn those from smudged images.
+smooth a faint core into an arch, or lose part of the print. A network learns those from smudged images.
 """
 
 import zlib
