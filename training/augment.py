@@ -25,14 +25,19 @@ def mirrored(sample: Sample) -> Sample:
     return replace(sample, flow=sample.flow.mirrored(), labels=labels, source=f"{sample.source}, mirrored")
 
 
-@cache
-def _wave(number: int, knots: int, shape: tuple[int, ...]) -> NDArray[np.float32]:
-    coarse = np.random.default_rng(number).standard_normal((knots, knots), np.float32)
+def blotches(rng: np.random.Generator, knots: int, shape: tuple[int, ...]) -> NDArray[np.float32]:
+    """Smooth noise of about unit size, with `knots` bumps across."""
+    coarse = rng.standard_normal((knots, knots), np.float32)
     return np.asarray(cv2.resize(coarse, shape[::-1], interpolation=cv2.INTER_CUBIC), np.float32)
 
 
+@cache
+def _wave(number: int, knots: int, shape: tuple[int, ...]) -> NDArray[np.float32]:
+    return blotches(np.random.default_rng(number), knots, shape)
+
+
 def _waves(rng: np.random.Generator, knots: int, shape: tuple[int, ...]) -> NDArray[np.float32]:
-    """Smooth noise of about unit size, with `knots` bumps across; one of a stock, for speed."""
+    """Blotches from a stock, for speed."""
     return _wave(int(rng.integers(512)), knots, shape)
 
 
@@ -155,7 +160,7 @@ def worn(flow: Flow, rng: np.random.Generator) -> Flow:
 def varied(
     sample: Sample, rng: np.random.Generator, flat_share: float = 0.4, turn_degrees: float = 12
 ) -> Sample:
-    """A random mix of all the above. `turn_degrees` is a standard deviation."""
+    """Moved and worn, and at times mirrored or flattened. `turn_degrees` is a standard deviation."""
     if rng.random() < 0.5:
         sample = mirrored(sample)
     flow = moved(

@@ -17,6 +17,7 @@ from numpy.typing import NDArray
 from fpd.ridges.ridge_map import RidgeMap, map_ridges
 from sensor.frame import Frame
 from sensor.images import read_image
+from training.augment import blotches
 from training.corpus import Corpus
 from training.sample import Sample
 
@@ -27,11 +28,6 @@ GHOST_SHARE = 0.25
 SHADING_SIGMA_PX = 4.0  # blurs the ridges away
 
 Plane = NDArray[np.float32]
-
-
-def _blotches(rng: np.random.Generator, knots: int, like: Plane) -> Plane:
-    coarse = rng.standard_normal((knots, knots), np.float32)
-    return np.asarray(cv2.resize(coarse, like.shape[::-1], interpolation=cv2.INTER_CUBIC), np.float32)
 
 
 def _grain(rng: np.random.Generator, like: Plane) -> Plane:
@@ -57,7 +53,7 @@ def _ghost(rng: np.random.Generator, ridges: Plane) -> Plane:
     height, width = ridges.shape
     slip = cv2.getRotationMatrix2D((width / 2, height / 2), rng.normal(0, 10), 1).astype(float)
     slip[:, 2] += rng.normal(0, 30, 2)
-    strength = rng.uniform(0.3, 0.8) * np.clip(_blotches(rng, 4, ridges), 0, 1)
+    strength = rng.uniform(0.3, 0.8) * np.clip(blotches(rng, 4, ridges.shape), 0, 1)
     return np.asarray(cv2.warpAffine(ridges, slip, (width, height)) * strength, np.float32)
 
 
@@ -68,7 +64,9 @@ def smudged(ridge_map: RidgeMap, rng: np.random.Generator) -> Frame:
     ridges = image - shading
     inside = cv2.resize(ridge_map.flow.mask.astype(np.float32), image.shape[::-1])
     swing = np.sqrt((ridges**2 * inside).sum() / max(inside.sum(), 1))
-    kept = np.clip(rng.uniform(0.2, 1.1) + 0.55 * _blotches(rng, int(rng.integers(5, 12)), image), 0.02, 1)
+    kept = np.clip(
+        rng.uniform(0.2, 1.1) + 0.55 * blotches(rng, int(rng.integers(5, 12)), image.shape), 0.02, 1
+    )
     creases = _creases(rng, image)
     dirt = swing * (1.5 * creases + rng.uniform(0.25, 0.8) * _grain(rng, image))
     image = shading + ridges * kept * (1 - creases) + dirt * np.maximum(inside, 0.15)
