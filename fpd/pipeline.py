@@ -10,7 +10,7 @@ from sensor.frame import Frame
 
 def examine(frame: Frame, classifier: Classifier) -> Probe:
     ridge_map = map_ridges(frame)
-    verdict = classifier.classify_ridges(ridge_map)
+    verdict, flow = classifier.classify_ridges(ridge_map)
     if verdict.status is Status.REJECTED:
         return Probe(verdict, None, b"", classifier.version)
-    return Probe(verdict, extract_template(ridge_map), ridge_map.flow.to_bytes(), classifier.version)
+    return Probe(verdict, extract_template(ridge_map), flow.to_bytes(), classifier.version)

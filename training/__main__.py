@@ -46,8 +46,10 @@ def retrain(
     if unknown := set(expert or ()) - set(EXPERTS):
         raise typer.BadParameter(f"{', '.join(unknown)}: the experts are {', '.join(EXPERTS)}")
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that the workers are stopped too
-    corpus = with_smudges(_corpus(data, work), work, jobs)
-    train_experts(corpus, work, list(dict.fromkeys(expert or EXPERTS)), seed, jobs)
+    corpus, experts = _corpus(data, work), list(dict.fromkeys(expert or EXPERTS))
+    if "orientation-net" in experts:  # no other learns from smudges
+        corpus = with_smudges(corpus, work, jobs)
+    train_experts(corpus, work, experts, seed, jobs)
     if not expert:
         train_fusions(corpus, work)
         shutil.copytree(models_folder(work, None), out, dirs_exist_ok=True)

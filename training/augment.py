@@ -1,17 +1,16 @@
 """One print's flow in, another impression that the same finger could have given out."""
 
 from dataclasses import replace
-from functools import cache
 
 import cv2
 import numpy as np
-from numpy.typing import NDArray
 
 from fpd.graphs.landmarks import find_landmarks
 from fpd.ridges.faults import MIN_CELLS
 from fpd.ridges.flow import Flow
 from fpd.verdict import HenryClass
 from training.sample import Sample
+from training.textures import stock_blotches
 
 _MIRRORED = {HenryClass.LEFT_LOOP: HenryClass.RIGHT_LOOP, HenryClass.RIGHT_LOOP: HenryClass.LEFT_LOOP}
 SIDE_CELLS = 64
@@ -25,22 +24,6 @@ def mirrored(sample: Sample) -> Sample:
     return replace(sample, flow=sample.flow.mirrored(), labels=labels, source=f"{sample.source}, mirrored")
 
 
-def blotches(rng: np.random.Generator, knots: int, shape: tuple[int, ...]) -> NDArray[np.float32]:
-    """Smooth noise of about unit size, with `knots` bumps across."""
-    coarse = rng.standard_normal((knots, knots), np.float32)
-    return np.asarray(cv2.resize(coarse, shape[::-1], interpolation=cv2.INTER_CUBIC), np.float32)
-
-
-@cache
-def _wave(number: int, knots: int, shape: tuple[int, ...]) -> NDArray[np.float32]:
-    return blotches(np.random.default_rng(number), knots, shape)
-
-
-def _waves(rng: np.random.Generator, knots: int, shape: tuple[int, ...]) -> NDArray[np.float32]:
-    """Blotches from a stock, for speed."""
-    return _wave(int(rng.integers(512)), knots, shape)
-
-
 def moved(
     flow: Flow, rng: np.random.Generator, turn: float, scale: float = 1.0, bend_cells: float = 0.6
 ) -> Flow:
@@ -50,8 +33,8 @@ def moved(
     stretch = float(np.exp(rng.normal(0, 0.06 * bend_cells)))
     cos, sin = float(np.cos(turn)) / scale, float(np.sin(turn)) / scale
     centre_x, centre_y = flow.centre
-    x = (cos * u + sin * v) * stretch + centre_x + bend_cells * _waves(rng, 4, shape)
-    y = (cos * v - sin * u) / stretch + centre_y + bend_cells * _waves(rng, 4, shape)
+    x = (cos * u + sin * v) * stretch + centre_x + bend_cells * stock_blotches(rng, 4, shape)
+    y = (cos * v - sin * u) / stretch + centre_y + bend_cells * stock_blotches(rng, 4, shape)
     planes = (flow.vectors.real, flow.vectors.imag)
     real, imaginary = (cv2.remap(np.ascontiguousarray(plane), x, y, cv2.INTER_LINEAR) for plane in planes)
     length, doubled = cv2.cartToPolar(real, imaginary)
@@ -82,7 +65,7 @@ def _touch(flow: Flow, rng: np.random.Generator, x: float, y: float, size: float
     v, u = np.indices(flow.mask.shape, np.float32)
     u, v = u - x, v - y
     half_width, half_height = rng.uniform(13, 21), rng.uniform(19, 30)
-    oval = (u / half_width) ** 2 + (v / half_height) ** 2 < 1 + 0.12 * _waves(rng, 8, u.shape)
+    oval = (u / half_width) ** 2 + (v / half_height) ** 2 < 1 + 0.12 * stock_blotches(rng, 8, u.shape)
     window = (np.abs(u - rng.normal(0, 2)) < size * rng.uniform(16, 24)) & (
         np.abs(v - rng.normal(0, 3)) < size * rng.uniform(18, 28)
     )
@@ -129,7 +112,7 @@ def with_residue(touch: Flow, whole: Flow, rng: np.random.Generator) -> Flow:
     earlier = whole.mirrored() if rng.random() < 0.5 else whole
     residue = np.roll(earlier.vectors, rng.integers(-14, 15, 2), (0, 1)) * np.exp(1j * rng.normal(0, 0.7))
     beyond = cv2.distanceTransform((~touch.mask).view(np.uint8), cv2.DIST_L2, 3)
-    rim = ~touch.mask & (beyond < rng.uniform(1.5, 4.5) * (_waves(rng, 4, beyond.shape) + 0.2))
+    rim = ~touch.mask & (beyond < rng.uniform(1.5, 4.5) * (stock_blotches(rng, 4, beyond.shape) + 0.2))
     return Flow((touch.vectors + rng.uniform(0.5, 1) * residue * rim).astype(np.complex64))
 
 
@@ -142,8 +125,8 @@ def at_times_smudged(sample: Sample, share: float, rng: np.random.Generator) -> 
 def worn(flow: Flow, rng: np.random.Generator) -> Flow:
     """With the blotches of dry or wet skin, a crease at times, and another scanner's clarity."""
     shape = flow.mask.shape
-    damage = np.clip(_waves(rng, 9, shape) - rng.uniform(0.8, 3.0), 0, 1)
-    noise = 0.3 * (_waves(rng, 24, shape) + 1j * _waves(rng, 24, shape))
+    damage = np.clip(stock_blotches(rng, 9, shape) - rng.uniform(0.8, 3.0), 0, 1)
+    noise = 0.3 * (stock_blotches(rng, 24, shape) + 1j * stock_blotches(rng, 24, shape))
     vectors = flow.vectors * (1 - damage) + noise * (damage + rng.uniform(0, 0.12))
     if rng.random() < 0.2:
         v, u = np.indices(shape, np.float32)

@@ -27,7 +27,7 @@ PAPERS_LAST_TRAINING_FINGER = 1000
 _TEST_CARD = Frame((128 + 90 * np.cos(np.hypot(*np.ogrid[-90:70, -70:90]) / 1.5)).astype(np.uint8))
 
 
-class _Entry(NamedTuple):
+class Entry(NamedTuple):
     file: Path
     dpi: float
     source: str
@@ -67,10 +67,10 @@ class Corpus:
         return [sample for sample in self.rolled if sample.fold == fold and sample.source == "full"]
 
 
-def _listed_rolled(table: Path) -> Iterator[_Entry]:
+def _listed_rolled(table: Path) -> Iterator[Entry]:
     for row in read_listing(table, RolledRow):
         labels = tuple(HenryClass(label.upper()) for label in (row.label, row.second_label) if label)
-        yield _Entry(table.parent / row.file, row.dpi, row.form, row.finger, labels, row.fold)
+        yield Entry(table.parent / row.file, row.dpi, row.form, row.finger, labels, row.fold)
 
 
 def nist_labels(note: Path) -> tuple[HenryClass, ...]:
@@ -84,16 +84,16 @@ def nist_labels(note: Path) -> tuple[HenryClass, ...]:
     return tuple(HenryClass(letter) for letter in dict.fromkeys(letters.upper()))
 
 
-def _nist_rolled(data: Path) -> Iterator[_Entry]:
+def _nist_rolled(data: Path) -> Iterator[Entry]:
     images = sorted(data.glob("**/figs_*/[fs][0-9][0-9][0-9][0-9]_*.png"))
     for image in images:
         finger = int(image.name[1:5])
         tested = len(images) == NIST_PRINTS and finger > PAPERS_LAST_TRAINING_FINGER
         fold = PAPERS_TEST_FOLD if tested else finger % FOLDS
-        yield _Entry(image, DEFAULT_DPI, "full", str(finger), nist_labels(image.with_suffix(".txt")), fold)
+        yield Entry(image, DEFAULT_DPI, "full", str(finger), nist_labels(image.with_suffix(".txt")), fold)
 
 
-def _listed_live(table: Path, split: str) -> Iterator[_Entry]:
+def _listed_live(table: Path, split: str) -> Iterator[Entry]:
     rows = [row for row in read_listing(table, LiveRow) if row.split == split] if table.exists() else []
     for row in rows:  # matching shows that these two sets of FVC2000 are of the same fingers
         row.finger = row.finger.replace("fvc2000-db2", "fvc2000-db1")
@@ -106,10 +106,10 @@ def _listed_live(table: Path, split: str) -> Iterator[_Entry]:
     for row in rows:
         turn, place = divmod(groups.index(group[row.set]), FOLDS)
         fold = FOLDS - 1 - place if turn % 2 else place  # back and forth, so the folds come out even
-        yield _Entry(table.parent / row.file, row.dpi, row.set, row.finger, (), fold)
+        yield Entry(table.parent / row.file, row.dpi, row.set, row.finger, (), fold)
 
 
-def _with_flows(entries: list[_Entry], cache: Path) -> list[Sample]:
+def _with_flows(entries: list[Entry], cache: Path) -> list[Sample]:
     """Flows are cached under a digest of the files, and of a test card's flow in case the method changed."""
     digest = hashlib.sha256(
         repr([(e.file.resolve(), e.file.stat().st_size, e.dpi) for e in entries]).encode()
@@ -128,13 +128,26 @@ def _with_flows(entries: list[_Entry], cache: Path) -> list[Sample]:
         ]
 
 
-def load_corpus(data: Path, cache: Path) -> Corpus:
-    """`data` holds `sd4.csv` or NIST's own `figs_*` folders, and may hold `live.csv`."""
+def _rolled(data: Path) -> list[Entry]:
     rolled = list(_listed_rolled(data / "sd4.csv") if (data / "sd4.csv").exists() else _nist_rolled(data))
     if not rolled:
         raise ValueError(f"{data}: found neither sd4.csv nor NIST's figs_*/f0001_01.png")
     folds = {entry.finger: entry.fold for entry in rolled}
     if split := next((entry.finger for entry in rolled if entry.fold != folds[entry.finger]), None):
         raise ValueError(f"{data}: finger {split} is in two folds, so models that saw it would score it")
+    return rolled
+
+
+def unscored_prints(data: Path) -> list[Entry]:
+    """Of the fingers that no published figure is measured on, so that one model can serve every fold."""
+    rolled = _rolled(data)
+    papers_half = [entry for entry in rolled if entry.fold == PAPERS_TEST_FOLD]
+    scored = {entry.finger for entry in papers_half or rolled if entry.source == "full"}
+    return [entry for entry in rolled if entry.finger not in scored]
+
+
+def load_corpus(data: Path, cache: Path) -> Corpus:
+    """`data` holds `sd4.csv` or NIST's own `figs_*` folders, and may hold `live.csv`."""
+    rolled = _rolled(data)
     live, live_test = (list(_listed_live(data / "live.csv", split)) for split in ("train", "test"))
     return Corpus(*(_with_flows(entries, cache) for entries in (rolled, live, live_test)))

@@ -1,12 +1,15 @@
-"""A trained PyTorch network in, an ONNX file for a batch of any size out."""
+"""A trained PyTorch network in, an ONNX file for inputs of any size along the free axes out."""
 
 import warnings
+from collections.abc import Sequence
 from pathlib import Path
 
 import torch
 
 
-def export_onnx(network: torch.nn.Module, path: Path, **examples: torch.Tensor) -> None:
+def export_onnx(
+    network: torch.nn.Module, path: Path, free_axes: Sequence[int] = (0,), /, **examples: torch.Tensor
+) -> None:
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # the newer exporter writes source paths into the model
         torch.onnx.export(
@@ -14,6 +17,6 @@ def export_onnx(network: torch.nn.Module, path: Path, **examples: torch.Tensor) 
             tuple(examples.values()),
             path,
             input_names=list(examples),
-            dynamic_axes={name: {0: "batch"} for name in examples},
+            dynamic_axes={name: {axis: f"{name}{axis}" for axis in free_axes} for name in examples},
             dynamo=False,
         )

@@ -76,10 +76,10 @@ def fit_floors(touches: Polled, fusion: Fusion) -> Floors:
     samples, polls = zip(*(pair for pair in touches if not pair[1].fault), strict=True)
     fingers, scanners = [sample.finger for sample in samples], [sample.source for sample in samples]
     probabilities = np.array([poll.fused(fusion, DEFAULT_RULE, DEFAULT_EXPERTS) for poll in polls])
-    cells, natural = np.array([poll.cells for poll in polls]), likelihoods(probabilities) * NATURAL_SHARES
+    views, natural = [poll.view for poll in polls], likelihoods(probabilities) * NATURAL_SHARES
 
     def risk(floor: float) -> float:
-        sets = class_sets(probabilities, cells, floor)
+        sets = class_sets(probabilities, views, floor)
         foretold = 2 * float(natural[~sets].sum()) / len(sets)
         return max(foretold, Tally.of(sets, fingers, scanners).binning().bin_error)
 

@@ -20,7 +20,8 @@ from fpd.ridges.flow import Flow
 from fpd.verdict import CLASSES
 from training.augment import at_times_smudged, flattened, misplaced, moved, with_residue, worn
 from training.export import export_onnx
-from training.muon import Muon, pace_at
+from training.layers import Residual, layer
+from training.muon import Optimiser
 from training.sample import Lesson, Sample
 from training.self_labels import finger_label
 
@@ -30,8 +31,6 @@ class Recipe:
     steps: int = 3600
     batch: int = 48
     width: int = 24
-    rate: float = 0.02
-    decay: float = 0.05
     side_cells: int = 48  # less than in service: cheaper, and the pooling does not mind
     live_share: float = 0.12
     sideways_share: float = 0.11  # turned by whole quarters, to teach which way is up
@@ -44,21 +43,6 @@ class Recipe:
 
 FORM_WEIGHTS = {"full": 2.2, "small": 0.9, "thinned": 1.0}
 RELABEL_AT = (0.35, 0.6, 0.8)  # shares of the training after which live fingers are labelled afresh
-
-
-def _layer(inputs: int, outputs: int, size: int = 3, stride: int = 1) -> nn.Module:
-    convolution = nn.Conv2d(inputs, outputs, size, stride, (size - 1) // 2, bias=False)
-    return nn.Sequential(convolution, nn.BatchNorm2d(outputs), nn.ReLU(inplace=True))
-
-
-class Residual(nn.Module):
-    def __init__(self, width: int) -> None:
-        super().__init__()
-        self.layer = _layer(width, width)
-
-    def forward(self, features: torch.Tensor) -> torch.Tensor:
-        total: torch.Tensor = features + self.layer(features)
-        return total
 
 
 def _with_bends(canvas: torch.Tensor) -> torch.Tensor:
@@ -85,12 +69,12 @@ class OrientationNet(nn.Module):
     def __init__(self, width: int) -> None:
         super().__init__()
         self.features = nn.Sequential(
-            _layer(8, width, 4, 2),
+            layer(8, width, 4, 2),
             Residual(width),
-            _layer(width, 2 * width, 3, 2),
+            layer(width, 2 * width, 3, 2),
             Residual(2 * width),
             Residual(2 * width),
-            _layer(2 * width, 4 * width, 3, 2),
+            layer(2 * width, 4 * width, 3, 2),
             Residual(4 * width),
             Residual(4 * width),
         )
@@ -176,12 +160,7 @@ def fit(lesson: Lesson, recipe: Recipe) -> OrientationNet:
     rng = np.random.default_rng(lesson.seed)
     torch.manual_seed(lesson.seed)
     network = OrientationNet(recipe.width)
-    for weight in network.parameters():
-        weight.data = (
-            weight.data.contiguous(memory_format=torch.channels_last) if weight.ndim == 4 else weight.data
-        )
-    muon = Muon([weight for weight in network.parameters() if weight.ndim == 4], recipe.decay)
-    adam = torch.optim.Adam([weight for weight in network.parameters() if weight.ndim != 4])
+    optimiser = Optimiser(network, recipe.steps, adam_rate=0.008)
     chances = _chances(lesson.rolled)
     live: list[tuple[Sample, NDArray[np.float32]]] = []
     for step in range(recipe.steps):
@@ -190,12 +169,7 @@ def fit(lesson: Lesson, recipe: Recipe) -> OrientationNet:
         chosen = [live[i] for i in rng.permutation(len(live))[: round(recipe.live_share * recipe.batch)]]
         rolled = [lesson.rolled[i] for i in rng.choice(len(chances), recipe.batch - len(chosen), p=chances)]
         canvases, targets, turns = _batch(chosen + [(s, s.target) for s in rolled], recipe, rng)
-        network.zero_grad()
-        torch.autograd.backward(_loss(network(canvases), targets, turns))
-        pace = pace_at(step, recipe.steps)
-        adam.param_groups[0]["lr"] = 0.008 * pace
-        adam.step()
-        muon.step(recipe.rate * pace)
+        optimiser.step(_loss(network(canvases), targets, turns))
     return network
 
 

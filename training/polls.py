@@ -2,7 +2,8 @@
 
 import hashlib
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cache
 from pathlib import Path
 
 import msgspec
@@ -10,11 +11,13 @@ import numpy as np
 from numpy.typing import NDArray
 from rich.progress import track
 
+from fpd.classify.decision import View
 from fpd.classify.fusion import Fusion
 from fpd.classify.panel import Panel
+from fpd.classify.restorer import Restorer
 from fpd.classify.settings import EXPERTS
 from fpd.ridges.faults import find_fault
-from fpd.ridges.ridge_map import map_ridges
+from fpd.ridges.ridge_map import at_500_dpi, map_ridges
 from fpd.verdict import CLASSES, Reason
 from sensor.images import read_image
 from training.augment import varied
@@ -29,7 +32,7 @@ class Poll:
     """`votes` has one entry for each way up that the print may lie, with its chance in `chances`."""
 
     fault: Reason | None
-    cells: int
+    view: View
     chances: list[float]
     votes: list[dict[str, list[float]]]  # without the experts that abstained
 
@@ -54,27 +57,35 @@ def trained_experts(models: Path) -> list[str]:
     return [name for name in EXPERTS if any(models.glob(f"{name}.*"))]
 
 
-def _poll(sample: Sample, panel: Panel, from_file: bool) -> Poll:
-    ridge_map = map_ridges(read_image(sample.file, sample.dpi)) if from_file else None
-    flow = ridge_map.flow if ridge_map else sample.flow
-    ballots = panel.poll(flow, ridge_map)
+_restorer = cache(Restorer)
+
+
+@cache
+def _examined(sample: Sample) -> tuple[Sample, Reason | None]:
+    """With the flow that the product would judge. Experts learn from the filter bank's, which is harder."""
+    ridge_map = map_ridges(read_image(sample.file, sample.dpi))
+    return replace(sample, flow=_restorer().restore(ridge_map)), find_fault(ridge_map)
+
+
+def _poll(sample: Sample, fault: Reason | None, panel: Panel, with_image: bool) -> Poll:
+    ballots = panel.poll(sample.flow, at_500_dpi(read_image(sample.file, sample.dpi)) if with_image else None)
     votes = [{name: vote.tolist() for name, vote in b.votes.items() if vote is not None} for b in ballots]
-    fault = find_fault(ridge_map) if ridge_map else None
-    return Poll(fault, int(flow.mask.sum()), [ballot.chance for ballot in ballots], votes)
+    return Poll(fault, View.of(ballots[0].evidence), [ballot.chance for ballot in ballots], votes)
 
 
 def poll(samples: Sequence[Sample], models: Path, from_file: bool = True) -> Polled:
     """Kept beside `models` until an expert's files or a print's flow change."""
+    examined = [_examined(sample) if from_file else (sample, None) for sample in samples]
     experts = trained_experts(models)
-    digest = hashlib.sha256(b"".join(sample.flow.vectors.tobytes() for sample in samples))
+    digest = hashlib.sha256(b"".join(sample.flow.vectors.tobytes() for sample, _ in examined))
     for name in experts:
         digest.update(b"".join(path.read_bytes() for path in sorted(models.glob(f"{name}*"))))
     kept = models.parent / "polls" / f"{digest.hexdigest()[:16]}.json"
     if not kept.exists():
         panel = Panel(experts, models)
         polls = [
-            _poll(sample, panel, from_file)
-            for sample in track(samples, f"Polling {models.name}", transient=True)
+            _poll(sample, fault, panel, from_file)
+            for sample, fault in track(examined, f"Polling {models.name}", transient=True)
         ]
         kept.parent.mkdir(exist_ok=True)
         kept.with_suffix(".partial").write_bytes(msgspec.json.encode(polls))
@@ -88,9 +99,10 @@ def models_folder(work: Path, without_fold: int | None) -> Path:
 
 def poll_fold(corpus: Corpus, work: Path, fold: int) -> HeldOut:
     models, rolled, rng = models_folder(work, fold), corpus.held_out(fold), np.random.default_rng(fold)
+    whole = FLAT_SCANS * [_examined(sample)[0] for sample in rolled]
     return HeldOut(
         poll(rolled, models),
-        poll([varied(sample, rng, flat_share=1) for sample in FLAT_SCANS * rolled], models, from_file=False),
+        poll([varied(sample, rng, flat_share=1) for sample in whole], models, from_file=False),
         poll([sample for sample in corpus.live if sample.fold == fold], models),
     )
 

@@ -17,9 +17,9 @@ from numpy.typing import NDArray
 from fpd.ridges.ridge_map import RidgeMap, map_ridges
 from sensor.frame import Frame
 from sensor.images import read_image
-from training.augment import blotches
 from training.corpus import Corpus
 from training.sample import Sample
+from training.textures import blotches
 
 COPIES = {"full": 6, "small": 2, "thinned": 0}  # thinned ridges have no grey levels to lose
 LIVE_COPIES = 3

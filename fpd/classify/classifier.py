@@ -4,10 +4,14 @@ import hashlib
 from collections.abc import Sequence
 from pathlib import Path
 
-from fpd.classify.decision import Floors, decide
+import numpy as np
+from numpy.typing import NDArray
+
+from fpd.classify.decision import Floors, View, decide
 from fpd.classify.expert import SHIPPED_MODELS
 from fpd.classify.fusion import Fusion
 from fpd.classify.panel import Panel
+from fpd.classify.restorer import Restorer
 from fpd.classify.settings import (
     DEFAULT_BIN_ERROR,
     DEFAULT_EXPERTS,
@@ -39,6 +43,7 @@ class Classifier:
                 raise ValueError(f"{name!r} is not one of {', '.join(known)}")
         if not 0 <= bin_error <= MAX_BIN_ERROR:
             raise ValueError(f"bin_error must be from 0 to {MAX_BIN_ERROR}, not {bin_error}")
+        self.restorer = Restorer()
         self.panel = Panel(experts, models)
         self.floors = Floors.load(models)
         self._fusion = Fusion.load(models)
@@ -49,15 +54,17 @@ class Classifier:
         self.version = digest.hexdigest()[:12]
 
     def classify(self, frame: Frame) -> Verdict:
-        return self.classify_ridges(map_ridges(frame))
+        return self.classify_ridges(map_ridges(frame))[0]
 
-    def classify_ridges(self, ridge_map: RidgeMap) -> Verdict:
+    def classify_ridges(self, ridge_map: RidgeMap) -> tuple[Verdict, Flow]:
+        """With the flow that was judged. Faults are sought first, as the restorer would hide some."""
         if fault := find_fault(ridge_map):
-            return Verdict.rejected(fault)
-        return self.classify_flow(ridge_map.flow, ridge_map)
+            return Verdict.rejected(fault), ridge_map.flow
+        flow = self.restorer.restore(ridge_map)
+        return self.classify_flow(flow, ridge_map.image), flow
 
-    def classify_flow(self, flow: Flow, ridge_map: RidgeMap | None = None) -> Verdict:
-        """Never rejects. Without the ridge map, experts that need the image abstain."""
-        ballots = self.panel.poll(flow, ridge_map)
+    def classify_flow(self, flow: Flow, image: NDArray[np.uint8] | None = None) -> Verdict:
+        """Never rejects. Without the ridge map's image, experts that need it abstain."""
+        ballots = self.panel.poll(flow, image)
         probabilities = self._fusion.fuse_ballots(self._rule, [(b.chance, b.votes) for b in ballots])
-        return decide(probabilities, flow, self._floor)
+        return decide(probabilities, View.of(ballots[0].evidence), self._floor)

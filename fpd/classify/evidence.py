@@ -13,15 +13,14 @@ from fpd.graphs.regions import Regions, segment
 from fpd.graphs.relational import build_relational_graph
 from fpd.graphs.variance import build_variance_graph, directional_variance
 from fpd.ridges.flow import Flow
-from fpd.ridges.ridge_map import RidgeMap
 
 
 @dataclass(frozen=True, eq=False)
 class Evidence:
-    """`ridge_map` is None for a stored print, of which only the flow is kept."""
+    """`image` is as in RidgeMap, or None for a stored print, of which only the flow is kept."""
 
     flow: Flow
-    ridge_map: RidgeMap | None = None
+    image: NDArray[np.uint8] | None = None
 
     @cached_property
     def landmarks(self) -> Landmarks:

@@ -78,8 +78,8 @@ class FingercodeExpert:
         self._network = Network(models / MODEL_FILE)
 
     def vote(self, evidence: Evidence) -> Vote | None:
-        if evidence.ridge_map is None or (core := find_core(evidence.flow)) is None:
+        if evidence.image is None or (core := find_core(evidence.flow)) is None:
             return None
-        code = fingercode(evidence.ridge_map.image, core)
+        code = fingercode(evidence.image, core)
         probabilities: Vote = self._network(code=code.reshape(1, -1))[0].astype(np.float64)
         return probabilities

@@ -6,12 +6,12 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
+from numpy.typing import NDArray
 
 from fpd.classify.evidence import Evidence
 from fpd.classify.expert import Expert, Vote
 from fpd.classify.orientation_net import OrientationNetExpert
 from fpd.ridges.flow import Flow
-from fpd.ridges.ridge_map import RidgeMap
 
 UPRIGHT_ODDS = 3.0  # the network was taught a turned print far more often than a scanner sees one
 LEAST_CHANCE = 0.1  # of a way up that is still worth a vote
@@ -41,17 +41,17 @@ class Panel:
             for name in experts
         }
 
-    def poll(self, flow: Flow, ridge_map: RidgeMap | None = None) -> list[Ballot]:
+    def poll(self, flow: Flow, image: NDArray[np.uint8] | None = None) -> list[Ballot]:
         """Likeliest first; nearly always just one."""
-        as_it_lies = Evidence(flow, ridge_map)
+        as_it_lies = Evidence(flow, image)
         odds = self._compass.quarter_turns(as_it_lies) * (UPRIGHT_ODDS, 1, 1, 1)
         odds[odds < LEAST_CHANCE * odds.sum()] = 0
         ballots = []
         for quarters in np.argsort(-odds)[: np.count_nonzero(odds)].tolist():
             evidence = as_it_lies
             if quarters:
-                upright = flow.turned(-quarters)
-                evidence = Evidence(upright, ridge_map and ridge_map.turned(-quarters))
+                upright = None if image is None else np.rot90(image, -quarters).copy()
+                evidence = Evidence(flow.turned(-quarters), upright)
             votes = {name: expert.vote(evidence) for name, expert in self._experts.items()}
             ballots.append(Ballot(float(odds[quarters] / odds.sum()), evidence, votes))
         return ballots

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fpd.classify.classifier import Classifier
-from fpd.classify.decision import Floors, class_sets
+from fpd.classify.decision import Floors, View, class_sets
 from fpd.evaluation.classes import Tally
 from fpd.evaluation.errors import Curve, Trials
 from fpd.evaluation.matching import Touch, compare_pairs, identification_rates
@@ -30,7 +30,7 @@ class Examined(NamedTuple):
     specimen: Specimen
     verdict: Verdict
     template: Template | None  # None if a search would answer `retry`
-    cells: int
+    view: View
 
 
 @dataclass(frozen=True)
@@ -94,9 +94,10 @@ class Report:
 def examine_specimen(specimen: Specimen, frame: Frame, classifier: Classifier) -> Examined:
     probe = examine(frame, classifier)
     usable = probe.template if probe.template and probe.template.is_searchable else None
-    return Examined(
-        specimen, probe.verdict, usable, int(Flow.from_bytes(probe.flow).mask.sum()) if probe.flow else 0
+    view = (
+        View.of(classifier.panel.poll(Flow.from_bytes(probe.flow))[0].evidence) if probe.flow else View(0, 0)
     )
+    return Examined(specimen, probe.verdict, usable, view)
 
 
 def make_report(
@@ -142,7 +143,7 @@ def _partitioning(prints: list[Examined], floors: Floors, tolerated: float) -> P
 
     def sets(chosen: list[Examined], setting: float) -> NDArray[np.bool_]:
         probabilities = np.array([[one.verdict.probabilities[label] for label in CLASSES] for one in chosen])
-        return class_sets(probabilities, np.array([one.cells for one in chosen]), floors.at(setting))
+        return class_sets(probabilities, [one.view for one in chosen], floors.at(setting))
 
     named, labelled = (
         [one for one in prints if one.specimen.finger],

@@ -72,8 +72,9 @@ def time_touch(frame: Frame, classifier: Classifier, gallery: Index, watch: Stop
     """The way of `examine` and a search, a stage at a time. The frame must be one that is not rejected."""
     ridge_map = watch.run("ridge map", lambda: map_ridges(frame))
     watch.run("checks", lambda: find_fault(ridge_map))
-    verdict = watch.run("experts and fusion", lambda: classifier.classify_flow(ridge_map.flow, ridge_map))
-    watch.add_up(VERDICT, "ridge map", "checks", "experts and fusion")
+    flow = watch.run("restorer", lambda: classifier.restorer.restore(ridge_map))
+    verdict = watch.run("experts and fusion", lambda: classifier.classify_flow(flow, ridge_map.image))
+    watch.add_up(VERDICT, "ridge map", "checks", "restorer", "experts and fusion")
     template = watch.run("template", lambda: extract_template(ridge_map))
     watch.run("search", lambda: gallery.search(template, verdict.candidates))
     watch.add_up(IDENTITY, VERDICT, "template", "search")

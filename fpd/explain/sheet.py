@@ -37,10 +37,10 @@ class Explanation:
 
 def explain_frame(frame: Frame) -> Explanation:
     ridge_map = map_ridges(frame)
-    verdict = Classifier().classify_ridges(ridge_map)
+    verdict, flow = Classifier().classify_ridges(ridge_map)
     if verdict.reason:
-        return Explanation(Evidence(ridge_map.flow, ridge_map), {}, verdict)
-    ballot = Panel(EXPERTS, SHIPPED_MODELS).poll(ridge_map.flow, ridge_map)[0]
+        return Explanation(Evidence(flow, ridge_map.image), {}, verdict)
+    ballot = Panel(EXPERTS, SHIPPED_MODELS).poll(flow, ridge_map.image)[0]
     return Explanation(ballot.evidence, ballot.votes, verdict)
 
 

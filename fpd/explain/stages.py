@@ -24,8 +24,8 @@ STROKES = 32  # across the orientation field
 
 def _print(evidence: Evidence, strength: float = 1, tint: NDArray[np.generic] | None = None) -> Picture:
     """The frame at `strength` of its contrast, seen through the RGB `tint`."""
-    assert evidence.ridge_map
-    grey = 255 - strength * (255 - evidence.ridge_map.image[..., None].repeat(3, axis=2).astype(np.float32))
+    assert evidence.image is not None
+    grey = 255 - strength * (255 - evidence.image[..., None].repeat(3, axis=2).astype(np.float32))
     if tint is not None:
         grey *= cv2.resize(
             tint.astype(np.uint8), grey.shape[1::-1], interpolation=cv2.INTER_NEAREST

@@ -26,14 +26,14 @@ def _too_fine(ridge_map: RidgeMap) -> bool:
     """Ridges too close for the stated resolution. The filters, and so the mask, may miss them altogether."""
     spectra, finest = [ridge_map.spectrum], RIDGE_PERIODS_PX[0]
     if ridge_map.quality < GOOD_QUALITY:
-        strong = ridge_map.contrast >= np.percentile(ridge_map.contrast, 95) / 2
+        strong = ridge_map.response.contrast >= np.percentile(ridge_map.response.contrast, 95) / 2
         spectra, finest = [*spectra, measure_spectrum(ridge_map.image, strong)], 1.1 * finest
     return any(spectrum.purity > 0.4 and spectrum.period_px < finest for spectrum in spectra)
 
 
 def _is_a_picture(ridge_map: RidgeMap) -> bool:
     """Photographs and writing have lone edges that run every way; ridges are even and turn slowly."""
-    mask, unit, contrast = ridge_map.flow.mask, ridge_map.flow.smoothed, ridge_map.contrast + 0.5
+    mask, unit, contrast = ridge_map.flow.mask, ridge_map.flow.smoothed, ridge_map.response.contrast + 0.5
     inner = mask[1:, 1:] & mask[:-1, 1:] & mask[1:, :-1]
     if not inner.any():
         return True
@@ -45,14 +45,14 @@ def _is_a_picture(ridge_map: RidgeMap) -> bool:
 def _several_fingers(ridge_map: RidgeMap) -> bool:
     """Broad lobes of ridges side by side. One below the other is a finger and its next joint."""
     mask = np.any([ridge_map.flow.mask, *ridge_map.other_patches], axis=0)
-    touched = mask & (ridge_map.contrast > np.median(ridge_map.contrast[mask]) / 5)
+    touched = mask & (ridge_map.response.contrast > np.median(ridge_map.response.contrast[mask]) / 5)
     lobes = cv2.morphologyEx(cv2.medianBlur(touched.view(np.uint8), 3), cv2.MORPH_OPEN, _WAIST)
     _, _, stats, centres = cv2.connectedComponentsWithStats(lobes)
     across = centres[1:, 0][stats[1:, cv2.CC_STAT_AREA] > FINGER_CELLS]
     if mask.sum() > MAX_FINGER_CELLS or (len(across) > 1 and np.ptp(across) > FINGER_PITCH_CELLS):
         return True
     # Fingers pressed together leave no waist, but each has a core among clear ridges.
-    clear = cv2.blur(ridge_map.clarity * mask, (13, 13), borderType=cv2.BORDER_CONSTANT) > CLEAR_CELL
+    clear = cv2.blur(ridge_map.response.clarity * mask, (13, 13), borderType=cv2.BORDER_CONSTANT) > CLEAR_CELL
     cores = [p.x for p in ridge_map.flow.singular_points if p.kind == "core" and clear[int(p.y), int(p.x)]]
     return len(cores) > 1 and max(cores) - min(cores) > FINGER_PITCH_CELLS + 4
 
@@ -75,13 +75,15 @@ def _why_no_ridges(ridge_map: RidgeMap) -> Reason:
     if np.percentile(middle, 70) < 0.45 * np.median(image[:, [0, -1]]):
         return Reason.TOO_WET
     return (
-        Reason.NO_FINGER if np.percentile(ridge_map.contrast, 90) < MIN_CONTRAST else Reason.NOT_A_FINGERPRINT
+        Reason.NO_FINGER
+        if np.percentile(ridge_map.response.contrast, 90) < MIN_CONTRAST
+        else Reason.NOT_A_FINGERPRINT
     )
 
 
 def find_fault(ridge_map: RidgeMap) -> Reason | None:
     flow, spectrum = ridge_map.flow, ridge_map.spectrum
-    if ridge_map.contrast.max() < BLANK_CONTRAST:
+    if ridge_map.response.contrast.max() < BLANK_CONTRAST:
         return Reason.NO_FINGER
     if _too_fine(ridge_map):
         return Reason.WRONG_RESOLUTION
@@ -91,11 +93,11 @@ def find_fault(ridge_map: RidgeMap) -> Reason | None:
         return Reason.WRONG_RESOLUTION
     if not spectrum.ridged:
         return _why_no_ridges(ridge_map)
-    if np.median(ridge_map.contrast[flow.mask]) < MIN_CONTRAST:
+    if np.median(ridge_map.response.contrast[flow.mask]) < MIN_CONTRAST:
         return Reason.TOO_FAINT
     if _several_fingers(ridge_map):
         return Reason.SEVERAL_FINGERS
-    cells, clear_cells = flow.mask.sum(), (ridge_map.clarity[flow.mask] > CLEAR_CELL).sum()
+    cells, clear_cells = flow.mask.sum(), (ridge_map.response.clarity[flow.mask] > CLEAR_CELL).sum()
     straight = abs(flow.smoothed[flow.mask].mean()) > MAX_STRAIGHTNESS
     if spectrum.purity > MAX_PURITY or (straight and cells > 3 * MIN_CELLS):
         return Reason.NOT_A_FINGERPRINT

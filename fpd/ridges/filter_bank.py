@@ -4,7 +4,7 @@ A bank of log-Gabor filters sums along about three periods of a ridge before it 
 ridges that gradients lose in noise. It also keeps a crease apart from the ridges that the crease crosses.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 
 import cv2
@@ -28,11 +28,19 @@ _SPREAD = sum(np.roll(np.eye(DIRECTIONS, dtype=np.float32), step, 1) / (1 + abs(
 
 @dataclass(frozen=True, eq=False)
 class Response:
-    """Each is (rows, columns)."""
+    """All but `waves` have a value for each cell."""
 
     vectors: NDArray[np.complex64]  # as in Flow, but unmasked
     clarity: NDArray[np.float32]  # 0 for noise, near 1 for parallel ridges
     contrast: NDArray[np.float32]  # mean swing of the ridges in grey levels
+    energies: NDArray[np.float32]  # (rows, columns, DIRECTIONS), of the waves
+    shade: NDArray[np.float32]  # mean grey level
+    waves: NDArray[np.float32]  # the ridges at 250 dpi, with equal contrast everywhere
+
+    def within(self, rows: slice, columns: slice) -> "Response":
+        samples = (slice(span.start * CELL_PX // 2, span.stop * CELL_PX // 2) for span in (rows, columns))
+        planes = {name: plane[rows, columns] for name, plane in vars(self).items()}
+        return replace(Response(**planes), waves=self.waves[tuple(samples)])
 
 
 @lru_cache(maxsize=2)  # a scanner's frames all have one size
@@ -76,19 +84,26 @@ def _mean_direction(energies: NDArray[np.float32], floor: float) -> NDArray[np.c
     return np.asarray(energies @ _ALONG / total, np.float32).view(np.complex64)[..., 0]
 
 
-def filter_ridges(image: NDArray[np.uint8]) -> Response:
-    """The image's sides are multiples of CELL_PX."""
-    height, width = image.shape
-    half = cv2.resize(image.astype(np.float32), (width // 2, height // 2), interpolation=cv2.INTER_AREA)
+def halved(image: NDArray[np.uint8]) -> NDArray[np.float32]:
+    """250 dpi still resolves the ridges. The image's sides are whole cells."""
+    half = cv2.resize(image.astype(np.float32), None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
+    return np.asarray(half, np.float32)
+
+
+def filter_ridges(half: NDArray[np.float32]) -> Response:
     band = half - cv2.GaussianBlur(half, (0, 0), 2.0)
     swing = np.abs(band)
     # Equal contrast everywhere, or a pen stroke would drown the faint ridges beside it.
-    energies = _energies(band / (cv2.blur(swing, (11, 11)) + np.float32(NOISE_FLOOR)))
+    waves = np.asarray(band / (cv2.blur(swing, (11, 11)) + np.float32(NOISE_FLOOR)), np.float32)
+    energies = _energies(waves)
     shares = energies / (energies @ np.ones((DIRECTIONS, 1), np.float32) + np.float32(1e-3))
     context = cv2.GaussianBlur(shares * shares, (0, 0), CONTEXT_SIGMA_CELLS).astype(np.float32) @ _SPREAD
-    contrast = cv2.resize(swing, (width // CELL_PX, height // CELL_PX), interpolation=cv2.INTER_AREA)
+    contrast, shade = (
+        np.asarray(cv2.resize(plane, energies.shape[1::-1], interpolation=cv2.INTER_AREA), np.float32)
+        for plane in (swing, half)
+    )
     clarity = np.abs(_mean_direction(energies, 0.5))
     guided = _mean_direction(energies * context, 1e-9)
     # The context settles the direction, but must not lend a smudged cell all of its own certainty.
     vectors = guided * np.sqrt(clarity / (np.abs(guided) + np.float32(1e-6)))
-    return Response(vectors, clarity, np.asarray(contrast, np.float32))
+    return Response(vectors, clarity, contrast, energies, shade, waves)

@@ -18,6 +18,13 @@ def _filled(outline: cv2.typing.MatLike, like: NDArray[np.uint8]) -> NDArray[np.
     return cv2.drawContours(np.zeros_like(like), [outline], 0, (1,), cv2.FILLED).astype(bool)
 
 
+def largest_patch(cells: NDArray[np.bool_]) -> NDArray[np.bool_]:
+    """With its holes filled."""
+    marked = cells.view(np.uint8)
+    outlines, _ = cv2.findContours(marked, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
+    return _filled(max(outlines, key=cv2.contourArea), marked) if outlines else cells
+
+
 def find_patches(response: Response) -> list[NDArray[np.bool_]]:
     """Connected areas of ridges with their holes filled, largest first."""
     contrast = cv2.medianBlur(response.contrast, 3)

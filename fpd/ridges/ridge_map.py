@@ -1,13 +1,12 @@
 """A frame in, a map of its ridges at 500 dpi out."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from fpd.ridges.filter_bank import filter_ridges
+from fpd.ridges.filter_bank import Response, filter_ridges, halved
 from fpd.ridges.flow import CELL_PX, MAX_CELLS, Flow
 from fpd.ridges.mask import find_patches
 from fpd.ridges.spectrum import WINDOW_PX, Spectrum, measure_spectrum
@@ -20,21 +19,14 @@ class RidgeMap:
 
     image: NDArray[np.uint8]  # the whole frame at 500 dpi: (rows × CELL_PX, columns × CELL_PX), dark ridges
     flow: Flow
-    contrast: NDArray[np.float32]  # (rows, columns) mean swing of the ridges in grey levels
-    clarity: NDArray[np.float32]  # (rows, columns) 0 for noise, near 1 for parallel ridges
+    response: Response
     spectrum: Spectrum
     other_patches: tuple[NDArray[np.bool_], ...]  # (rows, columns) masks of smaller areas of ridges
 
     @property
     def quality(self) -> float:
         """From 0 to 1: the mean clarity over the print."""
-        return float(self.clarity[self.flow.mask].sum() / max(self.flow.mask.sum(), 1))
-
-    def turned(self, quarters: int) -> "RidgeMap":
-        """Anticlockwise, as seen on a screen."""
-        planes: list[NDArray[Any]] = [self.image, self.contrast, self.clarity, *self.other_patches]
-        image, contrast, clarity, *others = (np.rot90(plane, quarters).copy() for plane in planes)
-        return RidgeMap(image, self.flow.turned(quarters), contrast, clarity, self.spectrum, tuple(others))
+        return float(self.response.clarity[self.flow.mask].sum() / max(self.flow.mask.sum(), 1))
 
 
 def at_500_dpi(frame: Frame) -> NDArray[np.uint8]:
@@ -54,14 +46,13 @@ def at_500_dpi(frame: Frame) -> NDArray[np.uint8]:
 def map_ridges(frame: Frame) -> RidgeMap:
     """Always gives a map; its mask is empty if the frame has no ridges."""
     image = at_500_dpi(frame)
-    response = filter_ridges(image)
+    response = filter_ridges(halved(image))
     mask, *others = find_patches(response) or [np.zeros(response.contrast.shape, bool)]
     vectors = np.where(response.vectors == 0, np.float32(1e-3), response.vectors)  # zero means outside
     return RidgeMap(
         image,
         Flow(np.asarray(vectors * mask, np.complex64)),
-        response.contrast,
-        response.clarity,
+        response,
         measure_spectrum(image, mask),
         tuple(others),
     )

@@ -10,6 +10,7 @@ from fpd.classify.expert import SHIPPED_MODELS
 from fpd.classify.fingercode import FingercodeExpert, fingercode
 from fpd.classify.orientation_net import OrientationNetExpert
 from fpd.classify.settings import EXPERTS, RULES
+from fpd.pipeline import examine
 from fpd.ridges.flow import Flow
 from fpd.ridges.ridge_map import map_ridges
 from fpd.verdict import CLASSES, Reason, Status, Verdict
@@ -73,8 +74,17 @@ def test_a_blank_frame_gets_only_a_reason(classifier):
 
 def test_a_stored_flow_gets_the_verdict_of_its_frame(classifier):
     frame = draw_print("R", 1)
-    stored = Flow.from_bytes(map_ridges(frame).flow.to_bytes())
-    assert classifier.classify_flow(stored).candidates == classifier.classify(frame).candidates
+    probe = examine(frame, classifier)
+    again = classifier.classify_flow(Flow.from_bytes(probe.flow))
+    assert again.candidates == probe.verdict.candidates
+    assert again.probabilities == pytest.approx(probe.verdict.probabilities, abs=0.01)
+    assert probe.flow == classifier.restorer.restore(map_ridges(frame)).to_bytes()
+
+
+@pytest.mark.parametrize("pattern", "ATLRW")
+def test_a_stored_flow_that_was_never_restored_still_gets_its_class(classifier, pattern):
+    stored = Flow.from_bytes(map_ridges(draw_print(pattern, 1)).flow.to_bytes())
+    assert classifier.classify_flow(stored).label == pattern
 
 
 @pytest.mark.parametrize("expert", EXPERTS)
@@ -90,10 +100,14 @@ def test_every_rule_fuses_all_experts(rule):
 
 def test_fingercode_abstains_without_a_core_and_the_fusion_goes_on():
     ridge_map = map_ridges(changed("L", lambda pixels: pixels[300:]))
-    assert FingercodeExpert(SHIPPED_MODELS).vote(Evidence(ridge_map.flow, ridge_map)) is None
+    assert FingercodeExpert(SHIPPED_MODELS).vote(Evidence(ridge_map.flow, ridge_map.image)) is None
     both, one = (Classifier(names) for names in (["fingercode", "orientation-net"], ["orientation-net"]))
-    assert both.classify_flow(ridge_map.flow, ridge_map) == one.classify_flow(ridge_map.flow, ridge_map)
-    assert set(Classifier(["fingercode"]).classify_flow(ridge_map.flow, ridge_map).candidates) == set(CLASSES)
+    assert both.classify_flow(ridge_map.flow, ridge_map.image) == one.classify_flow(
+        ridge_map.flow, ridge_map.image
+    )
+    assert set(Classifier(["fingercode"]).classify_flow(ridge_map.flow, ridge_map.image).candidates) == set(
+        CLASSES
+    )
 
 
 def test_a_fingercode_has_192_features():
@@ -115,6 +129,6 @@ def test_a_bad_setting_is_named(setting):
 def test_no_image_outlives_its_verdict(classifier):
     ridge_map = map_ridges(draw_print("L", 1))
     image = weakref.ref(ridge_map.image)
-    assert classifier.classify_ridges(ridge_map).label == "L"
+    assert classifier.classify_ridges(ridge_map)[0].label == "L"
     del ridge_map
     assert image() is None

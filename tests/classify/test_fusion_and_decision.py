@@ -5,11 +5,15 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from fpd.classify.decision import Floors, class_sets
+from fpd.classify.decision import Floors, View, class_sets
+from fpd.classify.evidence import Evidence
 from fpd.classify.expert import SHIPPED_MODELS
 from fpd.classify.fusion import Fusion, Stack
 from fpd.classify.settings import EXPERTS
 from fpd.evaluation.classes import Tally
+from fpd.ridges.flow import Flow
+from fpd.ridges.ridge_map import map_ridges
+from sensor.synthetic.prints import draw_print
 
 votes = st.lists(st.floats(0.01, 1), min_size=5, max_size=5).map(lambda v: np.array(v) / sum(v))
 A, B = EXPERTS[:2]
@@ -33,17 +37,30 @@ def test_stacking_learns_that_an_expert_confuses_two_classes():
     assert fusion.fuse("knn", {A: np.array([0.9, 0.1, 0, 0, 0])}).argmax() == 1
 
 
-@given(votes, st.integers(0, 3000), st.floats(0, 0.5), st.floats(0, 0.5))
-def test_tolerating_less_bin_error_never_drops_a_class(vote, cells, one, other):
+@given(votes, st.integers(0, 3000), st.floats(0, 1), st.floats(0, 0.5), st.floats(0, 0.5))
+def test_tolerating_less_bin_error_never_drops_a_class(vote, cells, below_core, one, other):
     floors = Floors.load(SHIPPED_MODELS)
-    wide, narrow = (class_sets(vote[None], np.array([cells]), floors.at(e))[0] for e in sorted((one, other)))
+    wide, narrow = (
+        class_sets(vote[None], [View(cells, below_core)], floors.at(e))[0] for e in sorted((one, other))
+    )
     assert (wide >= narrow).all()
     assert vote[narrow].max() == vote.max()
 
 
 def test_the_less_of_a_finger_is_seen_the_more_classes_remain():
     vote = np.array([[0.001, 0.002, 0.9, 0.017, 0.08]] * 4)
-    assert class_sets(vote, np.array([1500, 900, 550, 140]), 0.4).sum(axis=1).tolist() == [1, 2, 3, 5]
+    smaller = [View(cells, 1) for cells in (1500, 800, 550, 140)]
+    higher = [View(1500, below_core) for below_core in (0.9, 0.6, 0.25, 0.05)]
+    for views in smaller, higher:
+        assert class_sets(vote, views, 0.4).sum(axis=1).tolist() == [1, 2, 3, 5]
+
+
+def test_a_view_counts_the_ridges_below_the_core_and_not_those_above():
+    whole = Evidence(map_ridges(draw_print("L", 1)).flow)
+    below = np.indices(whole.flow.mask.shape)[0] - whole.landmarks.anchor.imag
+    tip, base = (View.of(Evidence(Flow(whole.flow.vectors * kept))) for kept in (below < 3, below > -5))
+    assert tip.below_core < 0.3 < 0.8 < base.below_core <= View.of(whole).below_core + 0.05 <= 1.05
+    assert View.of(Evidence(Flow(0 * whole.flow.vectors))) == (0, 0)
 
 
 @given(

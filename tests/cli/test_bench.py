@@ -26,7 +26,7 @@ def test_totals_are_the_sums_of_their_stages():
     ms = {row["stage"]: row["median_ms"] for row in report["stages"]}  # the median of two is their mean
     assert min(ms.values()) > 0
     assert ms[speed.VERDICT] == pytest.approx(
-        ms["ridge map"] + ms["checks"] + ms["experts and fusion"], abs=0.01
+        ms["ridge map"] + ms["checks"] + ms["restorer"] + ms["experts and fusion"], abs=0.01
     )
     assert ms[speed.IDENTITY] == pytest.approx(ms[speed.VERDICT] + ms["template"] + ms["search"], abs=0.01)
 

@@ -47,8 +47,8 @@ class Poincare:
         points = ridge_map.flow.singular_points
         cores, deltas = ([point.x for point in points if point.kind == kind] for kind in ("core", "delta"))
         if len(cores) != 1:
-            return verdict("W" if cores else "A")
-        return verdict("L" if deltas and deltas[0] < cores[0] else "R")
+            return verdict("W" if cores else "A"), ridge_map.flow
+        return verdict("L" if deltas and deltas[0] < cores[0] else "R"), ridge_map.flow
 
 
 def test_a_gallery_filed_by_singular_points_finds_its_people_under_the_shipped_classifier(tmp_path):

@@ -8,7 +8,7 @@ from sensor.frame import Frame
 from sensor.synthetic.prints import draw_print
 from training import corpus as corpus_module
 from training.augment import fingertip, mirrored, moved
-from training.corpus import PAPERS_TEST_FOLD, load_corpus, nist_labels
+from training.corpus import PAPERS_TEST_FOLD, load_corpus, nist_labels, unscored_prints
 from training.results.page import fill
 
 
@@ -56,6 +56,16 @@ def test_a_complete_database_is_split_as_in_the_papers(nist, monkeypatch):
     assert corpus.scored_folds == [PAPERS_TEST_FOLD]
     assert {int(sample.finger) for sample in corpus.held_out(PAPERS_TEST_FOLD)} == {6, 7, 8, 9, 10}
     assert all(int(sample.finger) <= 5 for fold in corpus.folds for sample in corpus.lesson(fold).rolled)
+    assert {int(entry.finger) for entry in unscored_prints(nist)} == {1, 2, 3, 4, 5}
+
+
+def test_the_restorer_gets_no_form_of_a_finger_that_is_scored(tmp_path):
+    rows = [("a", "full", 1), ("b", "thinned", 1), ("c", "small", 2), ("d", "thinned", 2)]
+    lines = [f"{file}.png,{form},500,{finger},W,,0\n" for file, form, finger in rows]
+    (tmp_path / "sd4.csv").write_text("file,form,dpi,finger,label,second_label,fold\n" + "".join(lines))
+    for file, *_ in rows:
+        (tmp_path / f"{file}.png").touch()
+    assert [entry.file.stem for entry in unscored_prints(tmp_path)] == ["c", "d"]
 
 
 def test_an_empty_folder_says_what_was_looked_for(tmp_path):

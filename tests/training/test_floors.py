@@ -3,7 +3,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from fpd.classify.decision import likelihoods
+from fpd.classify.decision import View, likelihoods
 from fpd.classify.fusion import Fusion
 from fpd.ridges.flow import Flow
 from training.augment import mirrored
@@ -20,7 +20,7 @@ def touches(*votes):
     return [
         (
             Sample(Path(), 500, "s", str(n // 2), (), 0, FLOW),
-            Poll(None, 2000, [1.0], [{"orientation-net": vote}]),
+            Poll(None, View(2000, 1), [1.0], [{"orientation-net": vote}]),
         )
         for n, vote in enumerate(votes)
     ]

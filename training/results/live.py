@@ -32,7 +32,7 @@ def file_prints(polled: Polled, models: Path, bin_error: float, floors: Path | N
     filed: Filed = []
     for sample, poll in polled:
         probabilities = poll.fused(fusion, DEFAULT_RULE, DEFAULT_EXPERTS)
-        (classes,) = class_sets(probabilities[None], np.array([poll.cells]), floor)
+        (classes,) = class_sets(probabilities[None], [poll.view], floor)
         filed.append((sample, None if poll.fault else classes))
     return filed
 
@@ -87,6 +87,13 @@ def _window(pixels: Pixels, side: int, rng: np.random.Generator, wander_px: int)
     return pixels[top : top + side, left : left + side]
 
 
+def _with_residue(pixels: Pixels, rng: np.random.Generator) -> Pixels:
+    """The print's own ridges, upside down and shifted, stand in for an earlier finger's."""
+    earlier = np.roll(pixels[::-1, ::-1], rng.integers(-40, 40, 2), (0, 1)).astype(np.float32)
+    greasy = pixels + 0.3 * (earlier - cv2.GaussianBlur(earlier, (0, 0), 4))
+    return np.asarray(greasy.clip(0, 255), np.uint8)
+
+
 CHANGES: dict[str, Callable[[Pixels, np.random.Generator], Pixels]] = {
     "Turned by 20°": lambda pixels, rng: _turned(pixels, 20 * rng.choice([-1, 1])),
     "Turned by 45°": lambda pixels, rng: _turned(pixels, 45 * rng.choice([-1, 1])),
@@ -99,6 +106,7 @@ CHANGES: dict[str, Callable[[Pixels, np.random.Generator], Pixels]] = {
     "192 px window": lambda pixels, rng: _window(pixels, 192, rng, 30),
     "144 px fragment, anywhere": lambda pixels, rng: _window(pixels, 144, rng, 100),
     "Smudged as in training": lambda pixels, rng: smudged(map_ridges(Frame(pixels)), rng).pixels,
+    "Other ridges overlaid at 30%": _with_residue,
 }
 
 

@@ -9,6 +9,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from fpd.classify.panel import Panel
+from fpd.classify.restorer import Restorer
 from fpd.classify.settings import DEFAULT_EXPERTS, EXPERTS
 from fpd.ridges.ridge_map import map_ridges
 from fpd.verdict import CLASSES
@@ -155,12 +156,12 @@ def correlations(scores: Scores) -> Table:
 
 
 def _milliseconds(panel: Collection[str], samples: Sequence[Sample], models: Path) -> float:
-    """Median CPU time from ridge map to votes, graph building included."""
-    voters, times = Panel(list(panel), models), []
+    """Median CPU time from flow to votes, graph building included."""
+    restorer, voters, times = Restorer(), Panel(list(panel), models), []
     for sample in samples:
         ridge_map = map_ridges(read_image(sample.file, sample.dpi))
-        started = time.thread_time()
-        voters.poll(ridge_map.flow, ridge_map)
+        flow, started = restorer.restore(ridge_map), time.thread_time()
+        voters.poll(flow, ridge_map.image)
         times.append(time.thread_time() - started)
     return 1000 * float(np.median(times))
 

@@ -1,0 +1,19 @@
+"""Widths in, the layers of the convolutional networks out."""
+
+import torch
+from torch import nn
+
+
+def layer(inputs: int, outputs: int, size: int = 3, stride: int = 1) -> nn.Module:
+    convolution = nn.Conv2d(inputs, outputs, size, stride, (size - 1) // 2, bias=False)
+    return nn.Sequential(convolution, nn.BatchNorm2d(outputs), nn.ReLU(inplace=True))
+
+
+class Residual(nn.Module):
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.layer = layer(width, width)
+
+    def forward(self, features: torch.Tensor) -> torch.Tensor:
+        total: torch.Tensor = features + self.layer(features)
+        return total

@@ -1,0 +1,1 @@
+"""Trains the restorer: `python -m training.restorer DATA`."""

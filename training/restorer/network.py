@@ -1,0 +1,107 @@
+"""Clear prints in, a network that finds their flow in poor touches out."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import cv2
+import numpy as np
+import torch
+from rich.progress import track
+from torch import nn
+from torch.utils.data import DataLoader, Dataset
+
+from fpd.classify.restorer import MODEL_FILE, network_inputs
+from fpd.ridges.filter_bank import DIRECTIONS, filter_ridges
+from training.export import export_onnx
+from training.layers import Residual, layer
+from training.muon import Optimiser
+from training.restorer.originals import SHAPE, Original
+from training.restorer.touches import poor_touch
+from training.textures import Plane
+
+BEND_WEIGHT = 5  # cores and deltas are few cells, but decide the class
+
+
+@dataclass(frozen=True)
+class Recipe:
+    steps: int = 11000
+    batch: int = 12
+    width: int = 32
+    seed: int = 0
+
+
+def _doubled(features: torch.Tensor) -> torch.Tensor:
+    finer: torch.Tensor = nn.functional.interpolate(features, scale_factor=2, mode="bilinear")
+    return finer
+
+
+class RestorerNet(nn.Module):
+    """A U-Net (Ronneberger, Fischer and Brox, 2015) that corrects the filter bank's vectors."""
+
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.ridges = nn.Sequential(layer(1, 16, 6, 2), layer(16, width, 4, 2))
+        self.fine = nn.Sequential(layer(5 + DIRECTIONS + width, width, 1), Residual(width))
+        self.middle = nn.Sequential(layer(width, 2 * width, 3, 2), Residual(2 * width))
+        self.coarse = nn.Sequential(
+            layer(2 * width, 3 * width, 3, 2),
+            Residual(3 * width),
+            Residual(3 * width),
+            layer(3 * width, 2 * width, 1),
+        )
+        self.middle_again = nn.Sequential(Residual(2 * width), layer(2 * width, width, 1))
+        self.fine_again = Residual(width)
+        self.head = nn.Conv2d(width, 5, 1)
+
+    def forward(self, waves: torch.Tensor, cells: torch.Tensor) -> torch.Tensor:
+        fine = self.fine(
+            torch.cat([cells, self.ridges(waves)], 1).contiguous(memory_format=torch.channels_last)
+        )
+        middle = self.middle(fine)
+        middle = self.middle_again(middle + _doubled(self.coarse(middle)))
+        change, keep, skin, error = self.head(self.fine_again(fine + _doubled(middle))).split([2, 1, 1, 1], 1)
+        return torch.cat([0.3 * change + cells[:, :2] * torch.sigmoid(keep + 1), 2 * skin, error - 2], 1)
+
+
+class _Touches(Dataset[tuple[Plane, Plane, Plane]]):
+    """Waves, cells and truth. Each is seeded by its number, so it is the same in any process."""
+
+    def __init__(self, originals: Sequence[Original], recipe: Recipe) -> None:
+        self._originals, self._recipe = originals, recipe
+
+    def __len__(self) -> int:
+        return self._recipe.steps * self._recipe.batch
+
+    def __getitem__(self, index: int) -> tuple[Plane, Plane, Plane]:
+        touch = poor_touch(self._originals, np.random.default_rng([self._recipe.seed, index]))
+        inputs, truth = network_inputs(filter_ridges(touch.grey)), touch.cells.transpose(2, 0, 1).copy()
+        mean = np.hypot(*(cv2.GaussianBlur(part, (0, 0), 1.5) for part in truth[:2]))
+        bend = 1 - mean / (cv2.GaussianBlur(np.hypot(*truth[:2]), (0, 0), 1.5) + 0.02)
+        truth[2] *= 1 + BEND_WEIGHT * bend * (truth[3] > 0.9)
+        return inputs["waves"], inputs["cells"], truth
+
+
+def _loss(output: torch.Tensor, truth: torch.Tensor) -> torch.Tensor:
+    surprise = nn.functional.binary_cross_entropy_with_logits
+    squares, weights = (output[:, :2] - truth[:, :2]).square().sum(1), truth[:, 2]
+    misjudged = surprise(output[:, 3], squares.detach().sqrt().clamp(max=1), reduction="none")
+    flow = (((squares + 0.05).sqrt() + 0.15 * misjudged) * weights).sum() / weights.sum().clamp(min=1)
+    return flow + 0.1 * surprise(output[:, 2], truth[:, 3].clamp(0, 1))
+
+
+def fit(originals: Sequence[Original], recipe: Recipe, workers: int = 1) -> RestorerNet:
+    """`workers` processes make the touches."""
+    torch.manual_seed(recipe.seed)
+    network = RestorerNet(recipe.width)
+    optimiser = Optimiser(network, recipe.steps, adam_rate=0.006, by_adam=[network.head.weight])
+    batches = DataLoader(_Touches(originals, recipe), recipe.batch, num_workers=workers)
+    for waves, cells, truth in track(batches, "Training the restorer"):
+        optimiser.step(_loss(network(waves, cells), truth))
+    return network
+
+
+def save(network: RestorerNet, folder: Path) -> None:
+    inputs = network_inputs(filter_ridges(np.zeros(SHAPE, np.float32)))
+    examples = {name: torch.from_numpy(planes[None]) for name, planes in inputs.items()}
+    export_onnx(network, folder / MODEL_FILE, (2, 3), **examples)

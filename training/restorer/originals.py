@@ -1,0 +1,73 @@
+"""Prints in, square pieces of them with the flow that they should give out.
+
+All images here are at 250 dpi, as the filter bank takes them.
+"""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from fpd.ridges.filter_bank import halved
+from fpd.ridges.flow import CELL_PX
+from fpd.ridges.ridge_map import map_ridges
+from sensor.frame import Frame
+from training.textures import Plane
+
+SIDE_CELLS = 32
+STRIDE = CELL_PX // 2
+SHAPE = SIDE_CELLS * STRIDE, SIDE_CELLS * STRIDE
+CLEAR = 0.9  # the coherence of the best ridges
+
+
+@dataclass(frozen=True, eq=False)
+class Original:
+    """`cells` is (rows, columns, 4): both parts of the flow, how far it can be trusted, and the mask."""
+
+    grey: Plane | None  # thinned ridges have none
+    ridges: Plane  # of unit size everywhere
+    cells: Plane
+
+
+def _blurred(plane: Plane, sigma: float) -> Plane:
+    return np.asarray(cv2.GaussianBlur(plane, (0, 0), sigma), np.float32)
+
+
+def original(frame: Frame, thinned: bool) -> Original:
+    """The filter bank's own flow is the truth wherever the ridges round about are clear."""
+    ridge_map = map_ridges(frame)
+    flow, grey = ridge_map.flow, halved(ridge_map.image)
+    grey = _blurred(grey, 0.7) if thinned else grey
+    band = grey - _blurred(grey, 2.5)
+    mask = flow.mask.astype(np.float32)
+    # Thinning makes even false ridges clear, so more is asked of those.
+    reach_cells, doubtful, sure, gain = (3, 0.66, 0.76, 1) if thinned else (1.5, 0.5, 0.72, 1.12)
+    nearby = _blurred(flow.coherence, reach_cells) / (_blurred(mask, reach_cells) + 1e-3)
+    trust = np.interp(nearby, (doubtful, sure), (0, 1)) * mask
+    truth = flow.vectors * np.minimum(gain, CLEAR / (flow.coherence + 1e-6))
+    cells = np.dstack([truth.real, truth.imag, trust, mask]).astype(np.float32)
+    return Original(None if thinned else grey, band / (np.sqrt(_blurred(band * band, 4)) + 1), cells)
+
+
+def piece(whole: Original, rng: np.random.Generator) -> Original:
+    """SIDE_CELLS a side, turned any way, scaled, and half of the time mirrored."""
+    turn, mirror = rng.uniform(0, 2 * np.pi), rng.choice([-1, 1])
+    cos, sin = np.exp(rng.normal(-0.02, 0.15)) * np.array([np.cos(turn), np.sin(turn)])
+    linear = np.array([[cos * mirror, -sin], [sin * mirror, cos]])
+    size = np.array(whole.ridges.shape[::-1])
+    corner = size / 2 + rng.normal(0, (size - 0.8 * SHAPE[0]).clip(0) / 5.5) - linear @ SHAPE / 2
+    inset = np.full(2, (STRIDE - 1) / 2)  # from a cell's first pixel to its centre
+
+    def warped(plane: Plane, origin: Plane, shape: tuple[int, int], quality: int, border: int = 0) -> Plane:
+        flags = cv2.WARP_INVERSE_MAP | quality
+        moved = cv2.warpAffine(plane, np.c_[linear, origin], shape, flags=flags, borderMode=border)
+        return np.asarray(moved, np.float32)
+
+    origin = (corner + linear @ inset - inset) / STRIDE
+    cells = warped(whole.cells, origin, (SIDE_CELLS, SIDE_CELLS), cv2.INTER_LINEAR)
+    vectors = (cells[..., 0] + 1j * cells[..., 1]) * np.exp(-2j * turn)
+    cells[..., 0], cells[..., 1] = vectors.real, mirror * vectors.imag
+    grey = None
+    if whole.grey is not None:
+        grey = warped(whole.grey, corner, SHAPE, cv2.INTER_CUBIC, cv2.BORDER_REPLICATE)
+    return Original(grey, warped(whole.ridges, corner, SHAPE, cv2.INTER_CUBIC), cells)
