@@ -19,6 +19,7 @@ from fpd.verdict import CLASSES, NATURAL_SHARES, HenryClass, Status, Verdict
 FLOORS_FILE = "decision.json"
 WHOLE_PATTERN_CELLS = 1000  # 165 mm²; on less of a finger than this, the experts are too sure of themselves
 FRAGMENT_CELLS = 450  # 75 mm²; too little to be sure of any class
+CLEARLY_SEEN = 0.6  # coherence; a cell with less is partly the restorer's guess, and counts in part
 BELOW_CORE_CELLS = 8  # 3 mm: where loops open and whorls close
 BELOW_CORE_SIGMA_CELLS = 9.0, 5.5  # across and down
 WELL_PLACED = 0.85  # the share of that place which a common scanner shows
@@ -31,19 +32,20 @@ class View(NamedTuple):
     Two full views of a doubtful finger err alike, so they still meet. A partial view errs on its own.
     """
 
-    cells: int
+    cells: float
     below_core: float  # the share of the ridges there
 
     @classmethod
     def of(cls, upright: Evidence) -> "View":
-        mask, middle = upright.flow.mask, upright.landmarks.anchor + 1j * BELOW_CORE_CELLS
+        seen = np.minimum(upright.flow.coherence / CLEARLY_SEEN, 1)
+        middle = upright.landmarks.anchor + 1j * BELOW_CORE_CELLS
         across, down = (
             np.exp(-(((np.arange(side) - centre) / sigma) ** 2) / 2) / (sigma * np.sqrt(2 * np.pi))
             for side, centre, sigma in zip(
-                mask.shape[::-1], (middle.real, middle.imag), BELOW_CORE_SIGMA_CELLS, strict=True
+                seen.shape[::-1], (middle.real, middle.imag), BELOW_CORE_SIGMA_CELLS, strict=True
             )
         )
-        return cls(int(mask.sum()), float(down @ mask @ across))
+        return cls(float(seen.sum()), float(down @ seen @ across))
 
 
 def likelihoods(probabilities: NDArray[np.float64]) -> NDArray[np.float64]:

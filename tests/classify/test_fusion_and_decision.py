@@ -75,3 +75,10 @@ def test_bin_error_and_penetration_agree_with_counting_every_pair(prints):
     binning = Tally.of((np.array(bits)[:, None] >> np.arange(5) & 1) > 0, fingers, scanners).binning()
     assert binning.bin_error == pytest.approx(mates.count(False) / max(len(mates), 1))
     assert binning.penetration == pytest.approx(others.count(True) / max(len(others), 1))
+
+
+def test_guessed_ridges_count_for_less_than_clear_ones():
+    clear = map_ridges(draw_print("L", 1)).flow
+    seen, guessed = (View.of(Evidence(Flow(clear.vectors * share))) for share in (1, 0.3))
+    assert guessed.cells < seen.cells / 2
+    assert guessed.below_core < seen.below_core / 2
