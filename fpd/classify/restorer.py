@@ -62,7 +62,4 @@ class Restorer:
         spare = np.array([(0, 0), (0, -rows % COARSEST_CELLS), (0, -columns % COARSEST_CELLS)])
         planes = network_inputs(response)
         waves, cells = np.pad(planes["waves"], STRIDE * spare), np.pad(planes["cells"], spare)
-        output: NDArray[np.float32] = self._network(waves=waves[None], cells=cells[None])[
-            0, :, :rows, :columns
-        ]
-        return output
+        return self._network(waves=waves[None], cells=cells[None])[0, :, :rows, :columns]
