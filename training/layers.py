@@ -17,3 +17,11 @@ class Residual(nn.Module):
     def forward(self, features: torch.Tensor) -> torch.Tensor:
         total: torch.Tensor = features + self.layer(features)
         return total
+
+
+def channels_last_kernels(network: nn.Module) -> list[torch.Tensor]:
+    """Lays the convolution kernels out as a CPU is fastest with them, and returns them."""
+    kernels: list[torch.Tensor] = [weight for weight in network.parameters() if weight.ndim == 4]
+    for kernel in kernels:
+        kernel.data = kernel.data.contiguous(memory_format=torch.channels_last)
+    return kernels

@@ -20,7 +20,7 @@ from fpd.ridges.flow import Flow
 from fpd.verdict import CLASSES
 from training.augment import at_times_smudged, flattened, misplaced, moved, with_residue, worn
 from training.export import export_onnx
-from training.layers import Residual, layer
+from training.layers import Residual, channels_last_kernels, layer
 from training.muon import Optimiser
 from training.sample import Lesson, Sample
 from training.self_labels import finger_label
@@ -160,7 +160,7 @@ def fit(lesson: Lesson, recipe: Recipe) -> OrientationNet:
     rng = np.random.default_rng(lesson.seed)
     torch.manual_seed(lesson.seed)
     network = OrientationNet(recipe.width)
-    optimiser = Optimiser(network, recipe.steps, adam_rate=0.008)
+    optimiser = Optimiser(network, channels_last_kernels(network), recipe.steps, adam_rate=0.008)
     chances = _chances(lesson.rolled)
     live: list[tuple[Sample, NDArray[np.float32]]] = []
     for step in range(recipe.steps):

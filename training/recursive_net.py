@@ -21,7 +21,7 @@ from fpd.graphs.regions import MAX_REGIONS
 from fpd.verdict import CLASSES
 from training.export import export_onnx
 from training.impressions import Pool, Variety, pool_of
-from training.muon import Muon, pace_at
+from training.muon import Optimiser
 from training.sample import Lesson
 from training.self_labels import finger_label
 
@@ -36,8 +36,6 @@ class Recipe:
     batch: int = 128
     width: int = 128
     state: int = 48
-    rate: float = 0.02
-    decay: float = 0.05
     label_noise: float = 0.2  # in standard deviations of each attribute
     node_dropout: float = 0.1
     live_share: float = 0.1
@@ -160,9 +158,8 @@ def fit(lesson: Lesson, recipe: Recipe, bag: int | None = None) -> RecursiveNet:
         count = len(lesson.rolled)
         chances *= np.bincount(rng.integers(count, size=count), minlength=count)[rolled.owners]
     network = RecursiveNet(recipe, np.concatenate([dpag.arrays.node_labels for dpag in rolled.views[::17]]))
-    matrices = {n: w for n, w in network.named_parameters() if w.ndim == 2 and min(w.shape) >= recipe.state}
-    muon = Muon(matrices.values(), recipe.decay)
-    adam = torch.optim.Adam([weight for name, weight in network.named_parameters() if name not in matrices])
+    matrices = [w for w in network.parameters() if w.ndim == 2 and min(w.shape) >= recipe.state]
+    optimiser = Optimiser(network, matrices, recipe.steps, adam_rate=0.005)
     live_targets = np.empty((0, len(CLASSES)), np.float32)
     for step, drawn in enumerate(
         rng.choice(len(chances), (recipe.steps, recipe.batch), p=chances / chances.sum())
@@ -175,12 +172,7 @@ def fit(lesson: Lesson, recipe: Recipe, bag: int | None = None) -> RecursiveNet:
         loss = nn.functional.cross_entropy(
             logits, torch.from_numpy(np.vstack([targets[drawn], live_targets[extra]]))
         )
-        network.zero_grad()
-        torch.autograd.backward(loss)
-        pace = pace_at(step, recipe.steps)
-        adam.param_groups[0]["lr"] = 0.005 * pace
-        adam.step()
-        muon.step(recipe.rate * pace)
+        optimiser.step(loss)
     return network
 
 

@@ -12,22 +12,19 @@ from pathlib import Path
 import cv2
 import numpy as np
 from joblib import Memory, Parallel, delayed
-from numpy.typing import NDArray
 
 from fpd.ridges.ridge_map import RidgeMap, map_ridges
 from sensor.frame import Frame
 from sensor.images import read_image
 from training.corpus import Corpus
 from training.sample import Sample
-from training.textures import blotches
+from training.textures import Plane, blotches
 
 COPIES = {"full": 6, "small": 2, "thinned": 0}  # thinned ridges have no grey levels to lose
 LIVE_COPIES = 3
 CREASES = (0, 0, 3, 8, 20)
 GHOST_SHARE = 0.25
 SHADING_SIGMA_PX = 4.0  # blurs the ridges away
-
-Plane = NDArray[np.float32]
 
 
 def _grain(rng: np.random.Generator, like: Plane) -> Plane:

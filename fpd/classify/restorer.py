@@ -10,13 +10,12 @@ from numpy.typing import NDArray
 
 from fpd.classify.expert import SHIPPED_MODELS
 from fpd.inference import Network
-from fpd.ridges.filter_bank import Response
-from fpd.ridges.flow import CELL_PX, Flow
+from fpd.ridges.filter_bank import STRIDE, Response
+from fpd.ridges.flow import Flow
 from fpd.ridges.mask import largest_patch
 from fpd.ridges.ridge_map import RidgeMap
 
 MODEL_FILE = "restorer.onnx"
-STRIDE = CELL_PX // 2  # samples of the waves along a cell
 COARSEST_CELLS = 4  # the network halves its grid twice
 MARGIN_CELLS = 6  # how far faint ridges may go on beyond the filter bank's mask
 DOUBT = 3.0  # shortens a vector by its expected error, so that the experts do not trust a guess

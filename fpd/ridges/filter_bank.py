@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 from fpd.ridges.flow import CELL_PX
 
+STRIDE = CELL_PX // 2  # samples of the waves along a cell
 DIRECTIONS = 12
 RIDGE_FREQUENCY = 0.105  # cycles a pixel: the adult mean at 500 dpi
 FREQUENCY_SIGMA = 0.36  # of the logarithm; passes periods from about 5 to 17 px
@@ -38,7 +39,7 @@ class Response:
     waves: NDArray[np.float32]  # the ridges at 250 dpi, with equal contrast everywhere
 
     def within(self, rows: slice, columns: slice) -> "Response":
-        samples = (slice(span.start * CELL_PX // 2, span.stop * CELL_PX // 2) for span in (rows, columns))
+        samples = (slice(span.start * STRIDE, span.stop * STRIDE) for span in (rows, columns))
         planes = {name: plane[rows, columns] for name, plane in vars(self).items()}
         return replace(Response(**planes), waves=self.waves[tuple(samples)])
 

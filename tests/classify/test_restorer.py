@@ -17,8 +17,8 @@ def mapped(pixels):
     return map_ridges(Frame(np.ascontiguousarray(np.clip(pixels, 0, 255), np.uint8)))
 
 
-def degrees_apart(flow, other, where=True):
-    turns = np.angle(flow.vectors * other.vectors.conj())[flow.mask & other.mask & where]
+def degrees_apart(flow, other):
+    turns = np.angle(flow.vectors * other.vectors.conj())[flow.mask & other.mask]
     return np.degrees(np.abs(turns)).mean() / 2
 
 

@@ -14,7 +14,7 @@ from torch.utils.data import DataLoader, Dataset
 from fpd.classify.restorer import MODEL_FILE, network_inputs
 from fpd.ridges.filter_bank import DIRECTIONS, filter_ridges
 from training.export import export_onnx
-from training.layers import Residual, layer
+from training.layers import Residual, channels_last_kernels, layer
 from training.muon import Optimiser
 from training.restorer.originals import SHAPE, Original
 from training.restorer.touches import poor_touch
@@ -94,7 +94,8 @@ def fit(originals: Sequence[Original], recipe: Recipe, workers: int = 1) -> Rest
     """`workers` processes make the touches."""
     torch.manual_seed(recipe.seed)
     network = RestorerNet(recipe.width)
-    optimiser = Optimiser(network, recipe.steps, adam_rate=0.006, by_adam=[network.head.weight])
+    hidden = [kernel for kernel in channels_last_kernels(network) if kernel is not network.head.weight]
+    optimiser = Optimiser(network, hidden, recipe.steps, adam_rate=0.006)
     batches = DataLoader(_Touches(originals, recipe), recipe.batch, num_workers=workers)
     for waves, cells, truth in track(batches, "Training the restorer"):
         optimiser.step(_loss(network(waves, cells), truth))

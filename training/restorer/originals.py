@@ -8,14 +8,12 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from fpd.ridges.filter_bank import halved
-from fpd.ridges.flow import CELL_PX
+from fpd.ridges.filter_bank import STRIDE, halved
 from fpd.ridges.ridge_map import map_ridges
 from sensor.frame import Frame
 from training.textures import Plane
 
 SIDE_CELLS = 32
-STRIDE = CELL_PX // 2
 SHAPE = SIDE_CELLS * STRIDE, SIDE_CELLS * STRIDE
 CLEAR = 0.9  # the coherence of the best ridges
 
