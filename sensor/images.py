@@ -17,6 +17,7 @@ from sensor.frame import DEFAULT_DPI, Frame
 MAX_BYTES = 32 << 20  # the largest image allowed, as uncompressed RGB
 MAX_PIXELS = 10_000_000  # four fingers at 1,000 dpi fit; also holds after enlarging to 500 dpi
 MIN_DPI, MAX_DPI = 100.0, 4000.0  # below, a ridge and its valley are under two pixels
+HOT_SHARE = 1e-4  # of the pixels: room for a sensor's defects, and far less than any ridge
 
 
 class ImageError(ValueError):
@@ -54,6 +55,8 @@ def decode_image(data: bytes, name: str, dpi: float = DEFAULT_DPI) -> Frame:
     samples: NDArray[Any] = np.frombuffer(body, np.float32 if mode == "F" else np.uint8, offset=4)
     if mode == "LA":
         samples = _without_alpha(samples[::2].astype(np.float32), samples[1::2].astype(np.float32))
+    elif mode == "F":
+        samples = _without_hot_pixels(np.nan_to_num(samples).clip(0, None))
     return Frame(_as_8_bits(samples).reshape(-1, width), dpi)
 
 
@@ -68,10 +71,14 @@ def _without_alpha(grey: NDArray[np.float32], alpha: NDArray[np.float32]) -> NDA
     return on_white.round() if keeps_the_ridges else grey
 
 
+def _without_hot_pixels(samples: NDArray[np.float32]) -> NDArray[np.float32]:
+    """A few pixels over twice as bright as all the rest would pass for a greater depth."""
+    brightest = np.quantile(samples, 1 - HOT_SHARE, method="lower")
+    return np.where(samples / 2 > brightest, brightest, samples)
+
+
 def _as_8_bits(samples: NDArray[np.uint8 | np.float32]) -> NDArray[np.uint8]:
     """Cameras put 4, 10, 12 or 14 bits in a wider sample, so the depth is read off the brightest pixel."""
-    if samples.dtype != np.uint8:
-        samples = np.nan_to_num(samples).clip(0, None)
     brightest = float(samples.max())
     if brightest <= 1:
         return (samples * 255).round().astype(np.uint8)

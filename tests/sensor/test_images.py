@@ -88,6 +88,21 @@ def test_every_lossy_form_gives_the_same_print(form):
     assert np.abs(decode_image(CLOSE[form], form).pixels.astype(int) - PIXELS).mean() < 12
 
 
+@pytest.mark.parametrize("bits", [8, 10, 12, 14])
+def test_a_hot_pixel_does_not_change_the_depth(bits):
+    samples = PIXELS.astype(np.uint16) << (bits - 8)
+    samples[0, 0] = 65535
+    np.testing.assert_array_equal(decode_image(saved(samples), "hot").pixels.flat[1:], PIXELS.flat[1:])
+
+
+@pytest.mark.parametrize("platen", [120, 240])
+def test_residue_is_as_faint_in_16_bits_as_in_8(platen):
+    residue = platen + PIXELS // 20
+    np.testing.assert_array_equal(
+        decode_image(saved(residue.astype(np.uint16) * 257), "faint").pixels, residue
+    )
+
+
 def test_without_the_wsq_package_only_wsq_is_refused(tmp_path, monkeypatch):
     (tmp_path / "wsq.py").write_text("raise ModuleNotFoundError")
     monkeypatch.syspath_prepend(tmp_path)
