@@ -10,7 +10,7 @@ from fpd.classify.settings import DEFAULT_BIN_ERROR, MAX_BIN_ERROR
 from fpd.cli.enroll import IMAGE_SUFFIXES
 from fpd.cli.options import Dpi, Json
 from fpd.cli.output import complain, counted, emit, progress, progress_bar, say, table, warn
-from fpd.evaluation.specimens import Specimen, find_specimens
+from fpd.evaluation.specimens import LAYOUTS, Specimen, find_images, read_layout, why_no_pairs
 from fpd.match.threshold import DEFAULT_FALSE_MATCH_RATE
 from fpd.results import BadRequest
 
@@ -19,10 +19,7 @@ if TYPE_CHECKING:
     from fpd.evaluation.report import Classification, Examined, Matching, Partitioning, Rate, Report
 
 PLOT_SUFFIXES = (".png", ".svg", ".pdf")
-LAYOUTS = (
-    "put the prints in folders named A, T, L, R and W, or name them FINGER_IMPRESSION, such as 101_1.png, "
-    "with at least two fingers and two impressions in a folder"
-)
+PAIRS_FOR_FMR_1000 = 1000  # among fewer pairs of two fingers, one false match is already over 0.1%
 
 app = typer.Typer()
 
@@ -35,7 +32,7 @@ def evaluate(
             metavar="DIR",
             exists=True,
             file_okay=False,
-            help="Class folders (A, T, L, R, W), or images named FINGER_IMPRESSION, such as 101_1.png.",
+            help="Class folders (A, T, L, R, W), or images named by finger: 101_1.png or 101/1.png.",
         ),
     ],
     plot: Annotated[
@@ -56,13 +53,7 @@ def evaluate(
         raise typer.BadParameter("needs a PNG, SVG or PDF file in a folder that exists", param_hint="--plot")
     if not 0 < false_match_rate < 1:
         raise typer.BadParameter("must lie between 0 and 1", param_hint="--false-match-rate")
-    found = [one for one in find_specimens(folder, IMAGE_SUFFIXES) if one.file.resolve() != plot.resolve()]
-    specimens = [one for one in found if one.label or one.finger]
-    if not specimens:
-        raise BadRequest(f"{folder}: none of its {counted(len(found), 'image')} can be judged; {LAYOUTS}")
-    for one in found:
-        if not (one.label or one.finger):
-            warn(f"{one.file}: left out, as its name gives neither a class nor a finger")
+    specimens = _find_specimens(folder, plot)
 
     from fpd.classify.classifier import Classifier
     from fpd.evaluation.report import make_report
@@ -76,10 +67,40 @@ def evaluate(
     else:
         _show(report)
     if not (report.classification or report.partitioning or report.matching):
-        raise BadRequest(f"{folder}: too few usable prints to measure anything; {LAYOUTS}")
+        raise BadRequest(f"{folder}: nothing can be measured, as {_why_no_matching(specimens, report)}")
+    if not report.matching and any(one.finger for one in specimens):
+        warn(f"matching was not measured, as {_why_no_matching(specimens, report)}")
     _draw(report, plot, as_json)
     if len(prints) < len(specimens):
         raise typer.Exit(1)
+
+
+def _find_specimens(folder: Path, plot: Path) -> list[Specimen]:
+    images = [file for file in find_images(folder, IMAGE_SUFFIXES) if file.resolve() != plot.resolve()]
+    if not images:
+        raise BadRequest(f"{folder}: holds no images; their names must end in {' '.join(IMAGE_SUFFIXES)}")
+    layout = read_layout(folder, images)
+    if layout.hands:
+        warn(
+            f"{layout.hands[0]}: left and right are taken for hands, as no other class lies beside them; "
+            "if they hold loops, name them left-loop and right-loop"
+        )
+    if not layout.specimens:
+        raise BadRequest(f"{folder}: no image's name gives a class or a finger; {LAYOUTS}")
+    for file, why in layout.left_out.items():
+        warn(f"{file}: left out, as {why}")
+    return layout.specimens
+
+
+def _why_no_matching(specimens: list[Specimen], report: "Report") -> str:
+    rejected, unreadable = sum(report.rejected.values()), len(specimens) - report.prints
+    if report.prints > rejected and (cause := why_no_pairs(specimens)):
+        return cause
+    cause = f"too few prints are usable ({rejected} rejected, {unreadable} unreadable, of {len(specimens)})"
+    if report.rejected:
+        commonest = max(report.rejected, key=report.rejected.__getitem__)
+        cause += f". Commonest reason: {commonest.replace('_', ' ')}. {commonest.advice}"
+    return cause
 
 
 def _examine_all(specimens: list[Specimen], dpi: float, classifier: "Classifier") -> list["Examined"]:
@@ -127,32 +148,55 @@ def _show(report: "Report") -> None:
 
 
 def _show_classification(found: "Classification") -> None:
-    _heading(f"Accuracy: {found.accuracy:.1%} in five classes, {found.four_class_accuracy:.1%} in four.")
+    _heading(
+        f"Accuracy: {found.accuracy:.1%} in five classes, {found.four_class_accuracy:.1%} in four, "
+        f"of {counted(found.prints, 'print')} in class folders."
+    )
     answers = next(iter(found.confusion.values()))
     table(["true class", *answers], [[truth, *row.values()] for truth, row in found.confusion.items()])
 
 
 def _show_partitioning(found: "Partitioning") -> None:
-    _heading("Partitions: how often a search misses the right one, and how much of the gallery it reads.")
+    _heading(
+        f"Partitions, from {counted(found.prints, 'print')}: "
+        "how often a search misses the right one, and how much of the gallery it reads."
+    )
     rows = [[f"{row.setting:g}", f"{row.bin_error:.2%}", f"{row.penetration:.1%}"] for row in found.trades]
     table(["setting", "bin error", "penetration"], rows)
     say(f"Recommended: bin_error = {found.recommended_bin_error:g}", "green")
+    if found.recommended_bin_error == 0:
+        say("That turns partitions off: every search reads the whole gallery.")
 
 
 def _with_interval(rate: "Rate") -> str:
     return f"{rate.value:.2%} (95% interval {rate.low:.2%} to {rate.high:.2%})"
 
 
+def _out_of(share: float, total: int) -> str:
+    count = round(share * total)
+    return f"{count:,} of {total:,}" + (f" ({100 * share:.3g}%)" if count else "")
+
+
 def _show_matching(found: "Matching") -> None:
+    mates, strangers = found.same_finger_pairs, found.other_finger_pairs
     _heading(
-        f"Matching: {found.same_finger_pairs:,} pairs of one finger, {found.other_finger_pairs:,} of two."
+        f"Matching, from {found.prints:,} prints of {found.fingers:,} fingers: "
+        f"{counted(mates, 'pair')} of one finger, {strangers:,} of two."
     )
     say(f"EER: {_with_interval(found.eer)}")
-    say(f"FNMR at 0.1% FMR: {_with_interval(found.fnmr_at_fmr_1000)}")
+    if strangers >= PAIRS_FOR_FMR_1000:
+        say(f"FNMR at 0.1% FMR: {_with_interval(found.fnmr_at_fmr_1000)}")
+    else:
+        say(f"FNMR at 0.1% FMR: unknown, as it takes {PAIRS_FOR_FMR_1000:,} pairs of two fingers")
     if found.rank_1 is not None:
-        say(f"Rank-1, with one impression enrolled: {found.rank_1:.1%}")
+        say(f"Rank-1, with one impression enrolled: {_out_of(found.rank_1, found.searches)}")
     rows = [
-        [f"{row.gallery_size:,}", f"{row.threshold:.0f}", f"{row.fmr:.3%}", f"{row.fnmr:.2%}"]
+        [
+            f"{row.gallery_size:,}",
+            f"{row.threshold:.0f}",
+            _out_of(row.fmr, strangers),
+            _out_of(row.fnmr, mates),
+        ]
         for row in found.operating_points
     ]
     table(["templates", "threshold", "FMR", "FNMR"], rows)

@@ -50,11 +50,11 @@ def compare_pairs(touches: Sequence[Touch], report: Callable[[int, int], None] |
     return Trials(*np.hstack(pairs))
 
 
-def identification_rates(touches: Sequence[Touch]) -> list[float]:
-    """For ranks from 1, the share of touches that find their finger at that rank or better.
+def search_ranks(touches: Sequence[Touch]) -> list[int]:
+    """For each search, the place from 0 at which it finds its finger, or `RANKS` if it does not.
 
     Each finger's first usable print is enrolled, and its others search all partitions of their scanner's
-    gallery. A rejected print finds nothing. The list is empty if there is nothing to search with.
+    gallery. A rejected print finds nothing.
     """
     galleries = {touch.scanner: Index() for touch in touches}
     enrolled: dict[tuple[str, str], int] = {}
@@ -68,4 +68,9 @@ def identification_rates(touches: Sequence[Touch]) -> list[float]:
             hits = galleries[touch.scanner].search(touch.template, limit=RANKS).hits if touch.template else []
             found = [hit.template_id for hit in hits if hit.score > 0]
             ranks.append(found.index(mate) if mate in found else RANKS)
+    return ranks
+
+
+def identification_rates(ranks: Sequence[int]) -> list[float]:
+    """For ranks from 1, the share of searches that find their finger at that rank or better."""
     return (np.bincount(ranks, minlength=RANKS).cumsum()[:RANKS] / len(ranks)).tolist() if ranks else []

@@ -28,30 +28,45 @@ def _confusion(classification: Classification, axes: Axes) -> None:
             axes.text(x, y, str(count), ha="center", va="center")
     axes.set_xticks(range(len(counts[0])), list(next(iter(table.values()))))
     axes.set_yticks(range(len(counts)), list(table))
-    axes.set(title=f"Classes: {classification.accuracy:.1%} right", xlabel="answer", ylabel="true class")
+    axes.set(
+        title=f"Classes: {classification.accuracy:.1%} of {classification.prints:,} right",
+        xlabel="answer",
+        ylabel="true class",
+    )
 
 
 def _trade(partitioning: Partitioning, axes: Axes) -> None:
-    settings = {(trade.penetration, trade.bin_error): trade.setting for trade in partitioning.trades}
-    axes.plot(*zip(*settings, strict=True), "o-")
-    for place, setting in settings.items():
-        axes.annotate(f"{setting:g}", place, xytext=(4, 5), textcoords="offset points", fontsize=8)
+    trades = partitioning.trades
+    errors = [trade.bin_error for trade in trades]
+    axes.plot([trade.penetration for trade in trades], errors, color="silver")
+    for trade in trades:
+        axes.plot(
+            trade.penetration, trade.bin_error, "o", label=f"{trade.setting:g}", clip_on=False, zorder=3
+        )
+    axes.legend(title="setting", loc="upper right", fontsize=8)
     title = f"bin_error settings: {partitioning.recommended_bin_error:g} recommended"
-    axes.set(title=title, xlabel="penetration", ylabel="bin error")
+    axes.set(title=title, xlabel="penetration", ylabel="bin error", ylim=(0, max(0.01, 1.1 * max(errors))))
     _in_percent(axes, "x", "y")
 
 
 def _det(matching: Matching, axes: Axes) -> None:
-    axes.semilogx(*zip(*matching.det, strict=True), drawstyle="steps-post", clip_on=False)
+    axes.semilogx(*zip(*matching.det, strict=True), drawstyle="steps-post", lw=3, clip_on=False, zorder=3)
     axes.set_yscale("symlog", linthresh=0.001)  # so that no misses at all can be shown
-    axes.set(title=f"DET: EER {matching.eer.value:.2%}", xlabel="FMR", ylabel="FNMR", ylim=(0, 1))
+    eer = matching.eer
+    title = f"DET: EER {eer.value:.2%} ({eer.low:.1%} to {eer.high:.1%})"
+    axes.set(title=title, xlabel="FMR", ylabel="FNMR", ylim=(0, 1))
+    if not any(fnmr for _, fnmr in matching.det):
+        note = f"The curve lies on the axis:\nno misses in {matching.same_finger_pairs:,} pairs of one finger"
+        axes.text(0.5, 0.1, note, ha="center", transform=axes.transAxes)
     _in_percent(axes, "x", "y")
 
 
 def _cmc(matching: Matching, axes: Axes) -> None:
-    axes.plot(range(1, len(matching.cmc) + 1), matching.cmc, "o-", clip_on=False)
+    rates = matching.cmc[: matching.fingers]
+    axes.plot(range(1, len(rates) + 1), rates, "o-", clip_on=False, zorder=3)
     axes.xaxis.set_major_locator(MaxNLocator(integer=True))
-    axes.set(title="CMC", xlabel="rank", ylabel="identified", ylim=(min([0.9, *matching.cmc]) - 0.01, 1))
+    title = f"CMC: {matching.searches:,} searches"
+    axes.set(title=title, xlabel="rank", ylabel="identified", ylim=(max(0, min([0.9, *rates]) - 0.01), 1))
     _in_percent(axes, "y")
 
 

@@ -12,7 +12,7 @@ from fpd.classify.classifier import Classifier
 from fpd.classify.decision import Floors, View, class_sets
 from fpd.evaluation.classes import Tally
 from fpd.evaluation.errors import Curve, Trials
-from fpd.evaluation.matching import Touch, compare_pairs, identification_rates
+from fpd.evaluation.matching import Touch, compare_pairs, identification_rates, search_ranks
 from fpd.evaluation.specimens import Specimen
 from fpd.evaluation.trade import Trade, against_labels, recommend, trades
 from fpd.match.template import Template
@@ -37,6 +37,7 @@ class Examined(NamedTuple):
 class Partitioning:
     trades: list[Trade]
     recommended_bin_error: float
+    prints: int
 
 
 @dataclass(frozen=True)
@@ -68,7 +69,10 @@ class OperatingPoint:
 
 @dataclass(frozen=True)
 class Matching:
-    """`det` holds pairs of FMR and FNMR, and `cmc` the rates of identification from rank 1."""
+    """`det` holds pairs of FMR and FNMR, and `cmc` the rates of identification from rank 1.
+
+    `prints` and `fingers` count those in the pairs, and `searches` those behind `rank_1` and `cmc`.
+    """
 
     same_finger_pairs: int
     other_finger_pairs: int
@@ -78,6 +82,9 @@ class Matching:
     operating_points: list[OperatingPoint]
     det: list[tuple[float, float]]
     cmc: list[float]
+    prints: int
+    fingers: int
+    searches: int
 
 
 @dataclass(frozen=True)
@@ -152,16 +159,22 @@ def _partitioning(prints: list[Examined], floors: Floors, tolerated: float) -> P
     fingers, scanners = [str(one.specimen.finger) for one in named], [one.specimen.scanner for one in named]
     if len(set(scanners)) < (count := len(set(fingers))) < len(named):
         measured = trades(lambda setting: Tally.of(sets(named, setting), fingers, scanners).binning())
+        used = named
     elif count := len(labelled):
         labels = [CLASSES.index(one.specimen.label) for one in labelled]
         measured = trades(lambda setting: against_labels(sets(labelled, setting), labels))
+        used = labelled
     else:
         return None
-    return Partitioning(measured, recommend(measured, count, tolerated))
+    return Partitioning(measured, recommend(measured, count, tolerated), len(used))
 
 
-def _rate(trials: Trials, measure: Callable[[Curve], float]) -> Rate:
-    return Rate(measure(trials.curve()), *trials.interval(measure))
+def _rate(trials: Trials, measure: Callable[[Curve], float], repeats: int) -> Rate:
+    """Resampling finds no error that the sample lacks, so the interval reaches at least the binomial bound
+    for none in `repeats` trials: a finger's impressions after its first, as its pairs are not independent.
+    """
+    low, high = trials.interval(measure)
+    return Rate(measure(trials.curve()), low, max(high, 1 - 0.025 ** (1 / repeats)))
 
 
 def _matching(
@@ -170,15 +183,21 @@ def _matching(
     trials = compare_pairs(touches, progress)
     if not (trials.mates and trials.strangers):
         return None
-    curve, cmc = trials.curve(), identification_rates(touches)
+    curve, ranks = trials.curve(), search_ranks(touches)
+    cmc = identification_rates(ranks)
+    paired = [touch.finger for touch in touches if touch.template is not None]
+    prints, fingers = len(paired), len(set(paired))
     needed = {size: threshold(size, false_match_rate) for size in GALLERY_SIZES}
     return Matching(
         trials.mates,
         trials.strangers,
-        _rate(trials, Curve.equal_error_rate),
-        _rate(trials, lambda curve: curve.fnmr_at(0.001)),
+        _rate(trials, Curve.equal_error_rate, prints - fingers),
+        _rate(trials, lambda curve: curve.fnmr_at(0.001), prints - fingers),
         cmc[0] if cmc else None,
         [OperatingPoint(size, score, *curve.at_threshold(score)) for size, score in needed.items()],
         [(fmr, curve.fnmr_at(fmr)) for fmr in np.geomspace(1 / trials.strangers, 1, 60).tolist()],
         cmc,
+        prints,
+        fingers,
+        len(ranks),
     )

@@ -7,7 +7,6 @@ from typer.testing import CliRunner
 
 from fpd.cli import evaluate as command
 from fpd.cli.app import app
-from fpd.evaluation.specimens import find_specimens
 from tests.match.synthetic import pixels_of
 
 
@@ -71,16 +70,57 @@ def test_class_folders_alone_give_accuracy_and_a_setting(tmp_path, monkeypatch):
     for finger in ("L1", "R1", "W1"):
         save(tmp_path / "prints", f"{finger[0]}/scan_1.png", pixels_of(finger))
     result = run("prints")
-    assert "Accuracy: 100.0%" in result.stdout
+    assert "Accuracy: 100.0% in five classes, 100.0% in four, of 3 prints" in result.stdout
     assert "Recommended" in result.stdout
     assert "EER" not in result.stdout
 
 
-@pytest.mark.parametrize("names", [[], ["photo.png"], ["101_1.png", "101_2.png"]])
-def test_folder_that_shows_nothing_says_how_to_lay_it_out(tmp_path, names):
-    for name in names:
+@pytest.mark.parametrize(
+    ("names", "cause"),
+    [
+        ("", "holds no images"),
+        ("photo.png", "name them FINGER_IMPRESSION"),
+        ("101_1.png 101_2.png", "do not give two fingers"),
+        ("101_1.png 101_1.tif 102_1.png 102_1.tif", "do not give two impressions"),
+        ("mon/101_1.png mon/102_1.png tue/101_2.png tue/102_2.png", "each subfolder counts as a scanner"),
+    ],
+)
+def test_folder_that_shows_nothing_names_the_cause(tmp_path, names, cause):
+    for name in names.split():
         save(tmp_path, name, pixels_of("L1"))
-    assert "FINGER_IMPRESSION" in str(run(tmp_path).exception)
+    assert cause in str(run(tmp_path).exception)
+
+
+def test_rejected_prints_are_not_blamed_on_their_names(tmp_path):
+    for name in ("1_1.png", "1_2.png", "2_1.png"):
+        save(tmp_path, name, np.full((300, 300), 255, np.uint8))
+    error = str(run(tmp_path).exception)
+    assert "3 rejected" in error
+    assert "no finger" in error
+    assert "FINGER_IMPRESSION" not in error
+
+
+def test_small_sample_without_errors_claims_little(fingers, monkeypatch):
+    monkeypatch.setattr(command, "find_spec", lambda name: None)
+    text = run(fingers).stdout
+    assert "from 4 prints of 2 fingers" in text
+    assert "EER: 0.00% (95% interval 0.00% to 84.19%)" in text
+    assert "FNMR at 0.1% FMR: unknown" in text
+    assert "0 of 4" in text
+
+
+def test_plot_without_errors_keeps_to_what_can_occur(fingers, monkeypatch):
+    figures = []
+    monkeypatch.setattr(
+        pytest.importorskip("matplotlib.figure").Figure,
+        "savefig",
+        lambda self, *_, **__: figures.append(self),
+    )
+    run(fingers)
+    trade, det, cmc = figures[0].axes
+    assert (trade.get_ylim()[0], len(trade.texts)) == (0, 0)
+    assert "no misses in 2 pairs" in det.texts[0].get_text()
+    assert list(cmc.lines[0].get_xdata()) == [1, 2]
 
 
 @pytest.mark.parametrize(
@@ -89,20 +129,3 @@ def test_folder_that_shows_nothing_says_how_to_lay_it_out(tmp_path, names):
 def test_bad_option_is_refused_before_the_work(fingers, option):
     result = run(fingers, *option)
     assert (result.exit_code, result.stdout) == (2, "")
-
-
-def test_names_are_read_as_people_write_them(tmp_path):
-    names = [
-        "Ann_3_10.PNG",
-        "ann_3_2.tif",
-        "ann_3-1.png",
-        "Tented-Arches/x/1_1.png",
-        "._ann_3_1.png",
-        "notes.txt",
-    ]
-    for name in names:
-        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
-        (tmp_path / name).touch()
-    found = find_specimens(tmp_path, (".png", ".tif"))
-    assert [(one.label, one.impression) for one in found] == [("T", 0), (None, 1), (None, 2), (None, 10)]
-    assert len({one.finger for one in found[1:]}) == 1

@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from fpd.evaluation.errors import Curve, Trials
-from fpd.evaluation.matching import Touch, compare_pairs, identification_rates
+from fpd.evaluation.matching import Touch, compare_pairs, identification_rates, search_ranks
 from fpd.evaluation.trade import Trade, recommend
 from tests.match.synthetic import template
 
@@ -46,7 +46,8 @@ def test_pairs_stay_within_a_scanner_and_leave_out_rejected_prints():
 
 def test_rejected_and_misnamed_prints_miss_rank_1():
     touches = [Touch("a", finger, template(finger, n)) for finger in ("L1", "L2") for n in (0, 1)]
-    rates = identification_rates([*touches, Touch("a", "L1", None), Touch("a", "L2", template("L1", 1))])
+    ranks = search_ranks([*touches, Touch("a", "L1", None), Touch("a", "L2", template("L1", 1))])
+    rates = identification_rates(ranks)
     assert rates[0] == 0.5
     assert rates[-1] <= 0.75
 
