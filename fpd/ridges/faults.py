@@ -4,8 +4,9 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from fpd.ridges.fingers import several_fingers
 from fpd.ridges.ridge_map import RidgeMap
-from fpd.ridges.spectrum import RIDGE_PERIODS_PX, measure_spectrum
+from fpd.ridges.spectrum import CLEAR_PURITY, RIDGE_PERIODS_PX, Spectrum, measure_spectrum
 from fpd.verdict import Reason
 
 MIN_CELLS = 220  # 36 mm², a third of the smallest common scanner
@@ -16,45 +17,42 @@ BLANK_CONTRAST = 1.5  # grey levels
 GOOD_QUALITY = 0.5  # nine prints in ten are better
 MAX_PURITY = 0.95  # no skin is this regular
 MAX_STRAIGHTNESS = 0.96  # ridges bend by more than this allows, stripes and lines of text do not
-FINGER_CELLS = 500  # the least that counts as another finger
-FINGER_PITCH_CELLS = 24  # 10 mm: two fingers' centres are no closer
 MAX_FINGER_CELLS = 8500  # 14 cm², more than a rolled thumb
-_WAIST = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (15, 15))
+
+
+def _strongest_waves(ridge_map: RidgeMap) -> Spectrum:
+    """The filters, and so the mask, may altogether miss ridges that are too fine or too coarse."""
+    contrast = ridge_map.response.contrast
+    return measure_spectrum(ridge_map.image, contrast >= np.percentile(contrast, 95) / 2)
 
 
 def _too_fine(ridge_map: RidgeMap) -> bool:
-    """Ridges too close for the stated resolution. The filters, and so the mask, may miss them altogether."""
+    """Ridges too close for the stated resolution."""
     spectra, finest = [ridge_map.spectrum], RIDGE_PERIODS_PX[0]
     if ridge_map.quality < GOOD_QUALITY:
-        strong = ridge_map.response.contrast >= np.percentile(ridge_map.response.contrast, 95) / 2
-        spectra, finest = [*spectra, measure_spectrum(ridge_map.image, strong)], 1.1 * finest
+        spectra, finest = [*spectra, _strongest_waves(ridge_map)], 1.1 * finest
     return any(spectrum.purity > 0.4 and spectrum.period_px < finest for spectrum in spectra)
 
 
-def _is_a_picture(ridge_map: RidgeMap) -> bool:
+def _has_even_ridges(ridge_map: RidgeMap, mask: NDArray[np.bool_], ridged: float) -> bool:
     """Photographs and writing have lone edges that run every way; ridges are even and turn slowly."""
-    mask, unit, contrast = ridge_map.flow.mask, ridge_map.flow.smoothed, ridge_map.response.contrast + 0.5
+    unit, contrast = ridge_map.flow.smoothed, ridge_map.response.contrast + 0.5
     inner = mask[1:, 1:] & mask[:-1, 1:] & mask[1:, :-1]
     if not inner.any():
-        return True
+        return False
     unevenness = np.abs(np.log(contrast / cv2.blur(contrast, (7, 7))))[mask].mean()
     turning = (np.abs(unit[1:, 1:] - unit[:-1, 1:]) + np.abs(unit[1:, 1:] - unit[1:, :-1]))[inner].mean()
-    return bool(unevenness + turning > 0.52 + 0.45 * ridge_map.spectrum.ridged)
+    return bool(unevenness + turning <= 0.52 + 0.45 * ridged)
 
 
-def _several_fingers(ridge_map: RidgeMap) -> bool:
-    """Broad lobes of ridges side by side. One below the other is a finger and its next joint."""
-    mask = np.any([ridge_map.flow.mask, *ridge_map.other_patches], axis=0)
-    touched = mask & (ridge_map.response.contrast > np.median(ridge_map.response.contrast[mask]) / 5)
-    lobes = cv2.morphologyEx(cv2.medianBlur(touched.view(np.uint8), 3), cv2.MORPH_OPEN, _WAIST)
-    _, _, stats, centres = cv2.connectedComponentsWithStats(lobes)
-    across = centres[1:, 0][stats[1:, cv2.CC_STAT_AREA] > FINGER_CELLS]
-    if mask.sum() > MAX_FINGER_CELLS or (len(across) > 1 and np.ptp(across) > FINGER_PITCH_CELLS):
-        return True
-    # Fingers pressed together leave no waist, but each has a core among clear ridges.
-    clear = cv2.blur(ridge_map.response.clarity * mask, (13, 13), borderType=cv2.BORDER_CONSTANT) > CLEAR_CELL
-    cores = [p.x for p in ridge_map.flow.singular_points if p.kind == "core" and clear[int(p.y), int(p.x)]]
-    return len(cores) > 1 and max(cores) - min(cores) > FINGER_PITCH_CELLS + 4
+def _is_a_picture(ridge_map: RidgeMap) -> bool:
+    """A print in a card's box or a black border has lone edges too, but not in its middle."""
+    if _has_even_ridges(ridge_map, ridge_map.flow.mask, ridge_map.spectrum.ridged):
+        return False
+    depth = cv2.distanceTransform(np.pad(ridge_map.flow.mask, 1).view(np.uint8), cv2.DIST_L2, 3)[1:-1, 1:-1]
+    middle = depth > depth.max() / 3
+    ridged = measure_spectrum(ridge_map.image, middle).ridged
+    return not (middle.sum() > MIN_CELLS and ridged > 0.25 and _has_even_ridges(ridge_map, middle, ridged))
 
 
 def _why_too_small(mask: NDArray[np.bool_], centre: tuple[float, float]) -> Reason:
@@ -81,7 +79,7 @@ def _why_no_ridges(ridge_map: RidgeMap) -> Reason:
     )
 
 
-def find_fault(ridge_map: RidgeMap) -> Reason | None:
+def _first_fault(ridge_map: RidgeMap) -> Reason | None:
     flow, spectrum = ridge_map.flow, ridge_map.spectrum
     if ridge_map.response.contrast.max() < BLANK_CONTRAST:
         return Reason.NO_FINGER
@@ -95,7 +93,7 @@ def find_fault(ridge_map: RidgeMap) -> Reason | None:
         return _why_no_ridges(ridge_map)
     if np.median(ridge_map.response.contrast[flow.mask]) < MIN_CONTRAST:
         return Reason.TOO_FAINT
-    if _several_fingers(ridge_map):
+    if ridge_map.all_patches.sum() > MAX_FINGER_CELLS or several_fingers(ridge_map):
         return Reason.SEVERAL_FINGERS
     cells, clear_cells = flow.mask.sum(), (ridge_map.response.clarity[flow.mask] > CLEAR_CELL).sum()
     straight = abs(flow.smoothed[flow.mask].mean()) > MAX_STRAIGHTNESS
@@ -106,3 +104,18 @@ def find_fault(ridge_map: RidgeMap) -> Reason | None:
     if straight or cells < MIN_CELLS:
         return _why_too_small(flow.mask, flow.centre)
     return None
+
+
+def _seems_misscaled(ridge_map: RidgeMap) -> bool:
+    """On too little evidence to refuse a print, but enough to explain one that is refused anyway."""
+    waves = _strongest_waves(ridge_map)
+    if ridge_map.all_patches.sum() > MAX_FINGER_CELLS:
+        return waves.purity > 2 * CLEAR_PURITY and waves.period_px > 0.9 * RIDGE_PERIODS_PX[1]
+    return waves.purity > CLEAR_PURITY and waves.period_px < 0.9 * RIDGE_PERIODS_PX[0]
+
+
+def find_fault(ridge_map: RidgeMap) -> Reason | None:
+    fault = _first_fault(ridge_map)
+    if fault not in (None, Reason.NO_FINGER) and _seems_misscaled(ridge_map):
+        return Reason.WRONG_RESOLUTION
+    return fault

@@ -24,6 +24,10 @@ class RidgeMap:
     other_patches: tuple[NDArray[np.bool_], ...]  # (rows, columns) masks of smaller areas of ridges
 
     @property
+    def all_patches(self) -> NDArray[np.bool_]:
+        return np.asarray(np.any([self.flow.mask, *self.other_patches], axis=0))
+
+    @property
     def quality(self) -> float:
         """From 0 to 1: the mean clarity over the print."""
         return float(self.response.clarity[self.flow.mask].sum() / max(self.flow.mask.sum(), 1))

@@ -83,6 +83,41 @@ def test_two_fingers_are_refused():
     assert fault(np.hstack([draw_print("L", 1).pixels, draw_print("W", 1).pixels])) is Reason.SEVERAL_FINGERS
 
 
+def middle(pattern, seed):
+    """As a small scanner sees it, with ridges up to the edges."""
+    pixels = draw_print(pattern, seed).pixels
+    top, left = (np.array(pixels.shape) - (280, 210)) // 2
+    return pixels[top : top + 280, left : left + 210]
+
+
+@pytest.mark.parametrize("quarters", range(4))
+@pytest.mark.parametrize("patterns", ["LW", "RR", "TL", "WW"])
+def test_two_fingers_without_a_gap_are_refused_any_way_up(patterns, quarters):
+    pair = np.hstack([middle(pattern, seed) for seed, pattern in enumerate(patterns)])
+    assert fault(np.rot90(pair, quarters)) is Reason.SEVERAL_FINGERS
+
+
+def test_one_fingertip_above_another_is_refused():
+    assert fault(np.vstack([middle("L", 0), middle("R", 1)])) is Reason.SEVERAL_FINGERS
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_the_two_cores_of_a_whorl_are_one_finger(seed):
+    assert fault(draw_print("W", seed).pixels) is None
+
+
+@pytest.mark.parametrize("pattern", "ATLRW")
+def test_a_pale_print_in_the_box_of_a_card_has_no_fault(pattern):
+    pale = 170 + 0.2 * middle(pattern, 2)
+    boxed = np.pad(np.pad(np.pad(pale, 20, constant_values=255), 3), 20, constant_values=255)
+    assert fault(boxed) is None
+
+
+def test_a_print_too_large_for_a_finger_because_of_its_resolution_says_so():
+    wide = np.pad(draw_print("A", 1).pixels[60:-60, 60:-60], 190, mode="reflect")
+    assert fault(cv2.resize(wide, None, fx=1.42, fy=1.42)) is Reason.WRONG_RESOLUTION
+
+
 @pytest.mark.parametrize(
     ("top", "left", "reason"),
     [

@@ -1,0 +1,67 @@
+"""A ridge map in, whether several fingers made it out."""
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from fpd.ridges.ridge_map import RidgeMap
+
+FINGER_CELLS = 500  # the least that counts as another finger
+FINGER_PITCH_CELLS = 24  # 10 mm: the middles of two whole fingers are no closer
+DOME_RADIUS_CELLS, DOME_SIGMA_CELLS = 6.5, 2.5  # the ring of ridges round a dome's middle
+DOMES_ACROSS_CELLS, DOMES_ANY_WAY_CELLS = 18, 30  # one finger's domes are closer
+SECOND_DOME = 0.66  # a loop's is about 0.85 and an arch's 0.55; a lone finger's second reaches 0.62
+SAME_WAY = 0.95  # the length of the mean of two headings that are 36° apart
+FAR_CREDIT = 0.085  # added to a second dome that lies well to the side, so that arches count
+_WAIST = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (15, 15))
+_OFFSETS = np.add.outer(1j * np.arange(-11, 12), np.arange(-11, 12))
+_RING = np.exp(-(((np.abs(_OFFSETS) - DOME_RADIUS_CELLS) / DOME_SIGMA_CELLS) ** 2) / 2) * (_OFFSETS != 0)
+_CORE = (_RING / _RING.sum() * np.exp(-1j * np.angle(_OFFSETS))).astype(np.complex64)
+
+
+def _has_two_lobes(mask: NDArray[np.bool_], contrast: NDArray[np.float32]) -> bool:
+    """Side by side. One below the other is a finger and its next joint."""
+    touched = mask & (contrast > np.median(contrast[mask]) / 3)
+    lobes = cv2.morphologyEx(cv2.medianBlur(touched.view(np.uint8), 3), cv2.MORPH_OPEN, _WAIST)
+    _, _, stats, centres = cv2.connectedComponentsWithStats(lobes)
+    across = centres[1:, 0][stats[1:, cv2.CC_STAT_AREA] > FINGER_CELLS]
+    return len(across) > 1 and bool(np.ptp(across) > FINGER_PITCH_CELLS)
+
+
+def _domes(vectors: NDArray[np.complex64]) -> tuple[NDArray[np.complex128], NDArray[np.complex64]]:
+    """Where ridges bend round a place, as x + iy, and for each how closely they do and which way it points.
+
+    This is the complex filter for cores of Nilsson and Bigun (2003), so wide that an arch answers too.
+    """
+    real, imaginary = (
+        cv2.filter2D(vectors[..., None].view(np.float32), -1, part, borderType=cv2.BORDER_CONSTANT)
+        for part in (_CORE.real.copy(), _CORE.imag.copy())
+    )
+    domes = (real.view(np.complex64) + 1j * imaginary.view(np.complex64))[..., 0]
+    strength = np.abs(domes)
+    peaks = strength >= cv2.dilate(strength, np.ones((7, 7), np.uint8))
+    y, x = np.nonzero(peaks & (strength > SECOND_DOME - FAR_CREDIT))
+    return x + 1j * y, domes[y, x]
+
+
+def _has_two_domes(mask: NDArray[np.bool_], ridge_map: RidgeMap) -> bool:
+    """Fingers pressed together leave no waist, but their domes point the same way. A whorl's two do not."""
+    vectors, contrast = ridge_map.response.vectors, ridge_map.response.contrast + np.float32(0.5)
+    broad = cv2.morphologyEx(contrast, cv2.MORPH_OPEN, np.ones((5, 5), np.uint8)) / contrast
+    weight = mask * np.minimum(1.8 * broad, 1)  # little for a lone line, since a box's corner is a dome too
+    places, domes = _domes((vectors / np.maximum(np.abs(vectors), 0.7) * weight).astype(np.complex64))
+    headings, apart = domes / np.abs(domes), places[:, None] - places
+    shared = (headings[:, None] + headings) / 2
+    across = np.abs((apart * np.exp(-1j * np.angle(shared))).imag)
+    second = (
+        np.minimum.outer(np.abs(domes), np.abs(domes))
+        + np.interp(across, (DOMES_ACROSS_CELLS, DOMES_ANY_WAY_CELLS), (0, FAR_CREDIT))
+        - np.maximum(SAME_WAY - np.abs(shared), 0)
+    )
+    far = (across > DOMES_ACROSS_CELLS) | (np.abs(apart) > DOMES_ANY_WAY_CELLS)
+    return bool((far & (second > SECOND_DOME)).any())
+
+
+def several_fingers(ridge_map: RidgeMap) -> bool:
+    mask = ridge_map.all_patches
+    return _has_two_lobes(mask, ridge_map.response.contrast) or _has_two_domes(mask, ridge_map)
