@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from rich.progress import track
 
 from fpd.classify.decision import View
+from fpd.classify.evidence import Evidence
 from fpd.classify.fusion import Fusion
 from fpd.classify.panel import Panel
 from fpd.classify.restorer import Restorer
@@ -74,10 +75,11 @@ def _poll(sample: Sample, fault: Reason | None, panel: Panel, with_image: bool) 
 
 
 def poll(samples: Sequence[Sample], models: Path, from_file: bool = True) -> Polled:
-    """Kept beside `models` until an expert's files or a print's flow change."""
+    """Kept beside `models` until an expert's files, or a print's flow, fault or view, change."""
     examined = [_examined(sample) if from_file else (sample, None) for sample in samples]
     experts = trained_experts(models)
     digest = hashlib.sha256(b"".join(sample.flow.vectors.tobytes() for sample, _ in examined))
+    digest.update(repr([(fault, View.of(Evidence(sample.flow))) for sample, fault in examined]).encode())
     for name in experts:
         digest.update(b"".join(path.read_bytes() for path in sorted(models.glob(f"{name}*"))))
     kept = models.parent / "polls" / f"{digest.hexdigest()[:16]}.json"

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from fpd.classify.settings import DEFAULT_BIN_ERROR, EXPERTS, MAX_BIN_ERROR, RULES
+from fpd.classify.settings import DEFAULT_BIN_ERROR, DEFAULT_RULE, EXPERTS, MAX_BIN_ERROR, RULES
 from fpd.cli.enroll import IMAGE_SUFFIXES
 from fpd.cli.options import Dpi, Json
 from fpd.cli.output import emit, file_error, progress, say
@@ -34,7 +34,7 @@ def classify(
     ] = None,
     rule: Annotated[
         RuleName | None,
-        typer.Option(case_sensitive=False, show_default="weighted", help="How votes are fused."),
+        typer.Option(case_sensitive=False, show_default=DEFAULT_RULE, help="How votes are fused."),
     ] = None,
     bin_error: Annotated[
         float,

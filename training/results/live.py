@@ -94,6 +94,15 @@ def _with_residue(pixels: Pixels, rng: np.random.Generator) -> Pixels:
     return np.asarray(greasy.clip(0, 255), np.uint8)
 
 
+def _in_a_box(pixels: Pixels, rng: np.random.Generator) -> Pixels:
+    return np.pad(np.pad(np.pad(pixels, 20, constant_values=255), 3), 20, constant_values=255)
+
+
+def _beside_its_mirror_image(pixels: Pixels, rng: np.random.Generator) -> Pixels:
+    middle = _window(pixels, 256, rng, 0)
+    return np.hstack([middle, middle[:, ::-1]])
+
+
 CHANGES: dict[str, Callable[[Pixels, np.random.Generator], Pixels]] = {
     "Turned by 20°": lambda pixels, rng: _turned(pixels, 20 * rng.choice([-1, 1])),
     "Turned by 45°": lambda pixels, rng: _turned(pixels, 45 * rng.choice([-1, 1])),
@@ -107,6 +116,9 @@ CHANGES: dict[str, Callable[[Pixels, np.random.Generator], Pixels]] = {
     "144 px fragment, anywhere": lambda pixels, rng: _window(pixels, 144, rng, 100),
     "Smudged as in training": lambda pixels, rng: smudged(map_ridges(Frame(pixels)), rng).pixels,
     "Other ridges overlaid at 30%": _with_residue,
+    "Left or right half": lambda pixels, rng: np.array_split(pixels, 2, axis=1)[rng.integers(2)],
+    "In a black box, as on a card": _in_a_box,
+    "Two fingers with no gap": _beside_its_mirror_image,
 }
 
 
