@@ -30,7 +30,7 @@ def _too_fine(ridge_map: RidgeMap) -> bool:
     """Ridges too close for the stated resolution."""
     spectra, finest = [ridge_map.spectrum], RIDGE_PERIODS_PX[0]
     if ridge_map.quality < GOOD_QUALITY:
-        spectra, finest = [*spectra, _strongest_waves(ridge_map)], 1.1 * finest
+        spectra, finest = [*spectra, _strongest_waves(ridge_map)], 1.05 * finest
     return any(spectrum.purity > 0.4 and spectrum.period_px < finest for spectrum in spectra)
 
 
