@@ -14,7 +14,8 @@ SECOND_DOME = 0.66  # a loop's is about 0.85 and an arch's 0.55; a lone finger's
 SAME_WAY = 0.95  # the length of the mean of two headings that are 36° apart
 FAR_CREDIT = 0.085  # added to a second dome that lies well to the side, so that arches count
 _WAIST = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (15, 15))
-_OFFSETS = np.add.outer(1j * np.arange(-11, 12), np.arange(-11, 12))
+_REACH = 11  # cells
+_OFFSETS = np.add.outer(1j * np.arange(-_REACH, _REACH + 1), np.arange(-_REACH, _REACH + 1))
 _RING = np.exp(-(((np.abs(_OFFSETS) - DOME_RADIUS_CELLS) / DOME_SIGMA_CELLS) ** 2) / 2) * (_OFFSETS != 0)
 _CORE = (_RING / _RING.sum() * np.exp(-1j * np.angle(_OFFSETS))).astype(np.complex64)
 
@@ -28,16 +29,21 @@ def _has_two_lobes(mask: NDArray[np.bool_], contrast: NDArray[np.float32]) -> bo
     return len(across) > 1 and bool(np.ptp(across) > FINGER_PITCH_CELLS)
 
 
+def _transform(field: NDArray[np.complex64], shape: tuple[int, int]) -> cv2.typing.MatLike:
+    padded = np.zeros(shape, np.complex64)
+    padded[: field.shape[0], : field.shape[1]] = field
+    return cv2.dft(padded[..., None].view(np.float32))
+
+
 def _domes(vectors: NDArray[np.complex64]) -> tuple[NDArray[np.complex128], NDArray[np.complex64]]:
     """Where ridges bend round a place, as x + iy, and for each how closely they do and which way it points.
 
     This is the complex filter for cores of Nilsson and Bigun (2003), so wide that an arch answers too.
     """
-    real, imaginary = (
-        cv2.filter2D(vectors[..., None].view(np.float32), -1, part, borderType=cv2.BORDER_CONSTANT)
-        for part in (_CORE.real.copy(), _CORE.imag.copy())
-    )
-    domes = (real.view(np.complex64) + 1j * imaginary.view(np.complex64))[..., 0]
+    rows, columns = vectors.shape
+    shape = cv2.getOptimalDFTSize(rows + 2 * _REACH), cv2.getOptimalDFTSize(columns + 2 * _REACH)
+    product = cv2.mulSpectrums(_transform(vectors, shape), _transform(_CORE[::-1, ::-1], shape), 0)
+    domes = cv2.idft(product, flags=cv2.DFT_SCALE).view(np.complex64)[_REACH:, _REACH:, 0][:rows, :columns]
     strength = np.abs(domes)
     peaks = strength >= cv2.dilate(strength, np.ones((7, 7), np.uint8))
     y, x = np.nonzero(peaks & (strength > SECOND_DOME - FAR_CREDIT))
