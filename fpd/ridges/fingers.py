@@ -38,7 +38,7 @@ def _transform(field: NDArray[np.complex64], shape: tuple[int, int]) -> cv2.typi
 def _domes(vectors: NDArray[np.complex64]) -> tuple[NDArray[np.complex128], NDArray[np.complex64]]:
     """Where ridges bend round a place, as x + iy, and for each how closely they do and which way it points.
 
-    This is the complex filter for cores of Nilsson and Bigun (2003), so wide that an arch answers too.
+    The field is correlated with that of an ideal core, on a ring so wide that an arch answers too.
     """
     rows, columns = vectors.shape
     shape = cv2.getOptimalDFTSize(rows + 2 * _REACH), cv2.getOptimalDFTSize(columns + 2 * _REACH)
