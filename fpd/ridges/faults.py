@@ -6,7 +6,7 @@ from numpy.typing import NDArray
 
 from fpd.ridges.fingers import several_fingers
 from fpd.ridges.ridge_map import RidgeMap
-from fpd.ridges.spectrum import CLEAR_PURITY, RIDGE_PERIODS_PX, Spectrum, measure_spectrum
+from fpd.ridges.spectrum import CLEAR_PURITY, RIDGE_PERIODS_PX, measure_spectrum
 from fpd.verdict import Reason
 
 MIN_CELLS = 220  # 36 mm², a third of the smallest common scanner
@@ -20,17 +20,11 @@ MAX_STRAIGHTNESS = 0.96  # ridges bend by more than this allows, stripes and lin
 MAX_FINGER_CELLS = 8500  # 14 cm², more than a rolled thumb
 
 
-def _strongest_waves(ridge_map: RidgeMap) -> Spectrum:
-    """The filters, and so the mask, may altogether miss ridges that are too fine or too coarse."""
-    contrast = ridge_map.response.contrast
-    return measure_spectrum(ridge_map.image, contrast >= np.percentile(contrast, 95) / 2)
-
-
 def _too_fine(ridge_map: RidgeMap) -> bool:
     """Ridges too close for the stated resolution."""
     spectra, finest = [ridge_map.spectrum], RIDGE_PERIODS_PX[0]
     if ridge_map.quality < GOOD_QUALITY:
-        spectra, finest = [*spectra, _strongest_waves(ridge_map)], 1.05 * finest
+        spectra, finest = [*spectra, ridge_map.strongest_waves], 1.05 * finest
     return any(spectrum.purity > 0.4 and spectrum.period_px < finest for spectrum in spectra)
 
 
@@ -51,8 +45,10 @@ def _is_a_picture(ridge_map: RidgeMap) -> bool:
         return False
     depth = cv2.distanceTransform(np.pad(ridge_map.flow.mask, 1).view(np.uint8), cv2.DIST_L2, 3)[1:-1, 1:-1]
     middle = depth > depth.max() / 3
+    if middle.sum() <= MIN_CELLS:
+        return True
     ridged = measure_spectrum(ridge_map.image, middle).ridged
-    return not (middle.sum() > MIN_CELLS and ridged > 0.25 and _has_even_ridges(ridge_map, middle, ridged))
+    return not (ridged > 0.25 and _has_even_ridges(ridge_map, middle, ridged))
 
 
 def _why_too_small(mask: NDArray[np.bool_], centre: tuple[float, float]) -> Reason:
@@ -108,7 +104,7 @@ def _first_fault(ridge_map: RidgeMap) -> Reason | None:
 
 def _seems_misscaled(ridge_map: RidgeMap) -> bool:
     """On too little evidence to refuse a print, but enough to explain one that is refused anyway."""
-    waves = _strongest_waves(ridge_map)
+    waves = ridge_map.strongest_waves
     if ridge_map.all_patches.sum() > MAX_FINGER_CELLS:
         return waves.purity > 2 * CLEAR_PURITY and waves.period_px > 0.9 * RIDGE_PERIODS_PX[1]
     return waves.purity > CLEAR_PURITY and waves.period_px < 0.9 * RIDGE_PERIODS_PX[0]

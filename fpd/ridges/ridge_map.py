@@ -1,6 +1,7 @@
 """A frame in, a map of its ridges at 500 dpi out."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import cv2
 import numpy as np
@@ -23,9 +24,15 @@ class RidgeMap:
     spectrum: Spectrum
     other_patches: tuple[NDArray[np.bool_], ...]  # (rows, columns) masks of smaller areas of ridges
 
-    @property
+    @cached_property
     def all_patches(self) -> NDArray[np.bool_]:
         return np.asarray(np.any([self.flow.mask, *self.other_patches], axis=0))
+
+    @cached_property
+    def strongest_waves(self) -> Spectrum:
+        """The filters, and so the mask, may altogether miss ridges that are too fine or too coarse."""
+        contrast = self.response.contrast
+        return measure_spectrum(self.image, contrast >= np.percentile(contrast, 95) / 2)
 
     @property
     def quality(self) -> float:
