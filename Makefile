@@ -36,7 +36,7 @@ docs: $(VENV)/.run
 	$(BIN)/python -m tests.cli_reference
 
 retrain: $(VENV)/.train
-	$(BIN)/python -m training retrain $(DATA) --work $(WORK)
+	$(BIN)/python -m training retrain $(DATA) --work $(WORK) $(OPTIONS)
 
 results: $(VENV)/.train
 	$(BIN)/python -m training results $(DATA) --work $(WORK)

@@ -11,12 +11,13 @@ from fpd.classify.decision import FLOORS_FILE
 from fpd.classify.expert import SHIPPED_MODELS
 from fpd.classify.settings import EXPERTS
 from training.corpus import Corpus, load_corpus
-from training.polls import models_folder
+from training.kept_networks import keep_networks, reuse_networks
+from training.options import Data
+from training.polls import models_folder, trained_experts
 from training.results.report import write_results
 from training.retrain import train_experts, train_fusions, use_one_thread
-from training.smudging import with_smudges
+from training.smudging import with_other_flows
 
-Data = Annotated[Path, typer.Argument(exists=True, file_okay=False, help="Holds sd4.csv, or NIST's figs_*.")]
 Work = Annotated[Path, typer.Option(help="Keeps finished steps, so that a second run goes on from them.")]
 WORK = Path("build/training")
 
@@ -38,6 +39,10 @@ def retrain(
     expert: Annotated[
         list[str] | None, typer.Option(help="Train only this, and neither fuse nor ship.")
     ] = None,
+    brief: Annotated[bool, typer.Option("--brief", help="Train orientation-net a tenth as long.")] = False,
+    kept: Annotated[
+        bool, typer.Option("--kept", help="Take the kept orientation-nets, if the prints are theirs.")
+    ] = False,
     seed: int = 0,
     jobs: Annotated[int, typer.Option(min=1, help="Models to train at once, on a core each.")] = 2,
     out: Annotated[Path, typer.Option(help="Where the finished models go.")] = SHIPPED_MODELS,
@@ -47,12 +52,20 @@ def retrain(
         raise typer.BadParameter(f"{', '.join(unknown)}: the experts are {', '.join(EXPERTS)}")
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that the workers are stopped too
     corpus, experts = _corpus(data, work), list(dict.fromkeys(expert or EXPERTS))
-    if "orientation-net" in experts:  # no other learns from smudges
-        corpus = with_smudges(corpus, work, jobs)
-    train_experts(corpus, work, experts, seed, jobs)
+    if kept:
+        try:
+            reuse_networks(corpus, work)
+        except ValueError as error:
+            raise typer.BadParameter(str(error), param_hint="--kept") from error
+    folders = [models_folder(work, fold) for fold in (None, *corpus.folds)]
+    if "orientation-net" in experts and not all("orientation-net" in trained_experts(f) for f in folders):
+        corpus = with_other_flows(corpus, work, jobs)  # no other expert learns from them
+    train_experts(corpus, work, experts, seed, jobs, brief)
     if not expert:
         train_fusions(corpus, work)
         shutil.copytree(models_folder(work, None), out, dirs_exist_ok=True)
+        if out.resolve() == SHIPPED_MODELS.resolve():
+            keep_networks(corpus, work)
 
 
 @app.command()

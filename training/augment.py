@@ -50,7 +50,7 @@ def moved(
     return Flow(cv2.merge(cv2.polarToCart(length, doubled)).view(np.complex64)[..., 0])
 
 
-def _sharpest_bend(flow: Flow) -> tuple[float, float]:
+def sharpest_bend(flow: Flow) -> tuple[float, float]:
     """(x, y) in cells, at a core or a delta. Views round both teach more than views of the core alone."""
     pairs = flow.smoothed[..., None].view(np.float32)
     straight = np.abs(cv2.blur(pairs, (9, 9)).view(np.complex64)[..., 0])
@@ -78,7 +78,7 @@ def flattened(flow: Flow, rng: np.random.Generator, size: float = 1.0) -> Flow:
 
     At `size` 1 the window is that of a common scanner; at 0.6 it is about 192 px a side.
     """
-    x, y = _sharpest_bend(flow)
+    x, y = sharpest_bend(flow)
     return _touch(flow, rng, x + rng.normal(0, 4), y + rng.normal(0, 6.5), size)
 
 
@@ -114,12 +114,6 @@ def with_residue(touch: Flow, whole: Flow, rng: np.random.Generator) -> Flow:
     beyond = cv2.distanceTransform((~touch.mask).view(np.uint8), cv2.DIST_L2, 3)
     rim = ~touch.mask & (beyond < rng.uniform(1.5, 4.5) * (stock_blotches(rng, 4, beyond.shape) + 0.2))
     return Flow((touch.vectors + rng.uniform(0.5, 1) * residue * rim).astype(np.complex64))
-
-
-def at_times_smudged(sample: Sample, share: float, rng: np.random.Generator) -> Flow:
-    if sample.smudged and rng.random() < share:
-        return Flow.from_bytes(sample.smudged[rng.integers(len(sample.smudged))])
-    return sample.flow
 
 
 def worn(flow: Flow, rng: np.random.Generator) -> Flow:

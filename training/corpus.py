@@ -138,12 +138,17 @@ def _rolled(data: Path) -> list[Entry]:
     return rolled
 
 
-def unscored_prints(data: Path) -> list[Entry]:
+def unscored_prints(data: Path, least: int = 100) -> list[Entry]:
     """Of the fingers that no published figure is measured on, so that one model can serve every fold."""
     rolled = _rolled(data)
     papers_half = [entry for entry in rolled if entry.fold == PAPERS_TEST_FOLD]
     scored = {entry.finger for entry in papers_half or rolled if entry.source == "full"}
-    return [entry for entry in rolled if entry.finger not in scored]
+    prints = [entry for entry in rolled if entry.finger not in scored]
+    if len(prints) < least:
+        raise ValueError(
+            f"{data}: needs {least} prints of fingers that are never scored, but has {len(prints)}"
+        )
+    return prints
 
 
 def load_corpus(data: Path, cache: Path) -> Corpus:

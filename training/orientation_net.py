@@ -16,33 +16,29 @@ from torch import nn
 
 from fpd.classify.odds import MIRRORED_CLASSES
 from fpd.classify.orientation_net import CANVAS_CELLS, MODEL_FILE, canvas
-from fpd.ridges.flow import Flow
 from fpd.verdict import CLASSES
-from training.augment import at_times_smudged, flattened, misplaced, moved, with_residue, worn
+from training.bank import Bank
 from training.export import export_onnx
 from training.layers import Residual, channels_last_kernels, layer
 from training.muon import Optimiser
 from training.sample import Lesson, Sample
 from training.self_labels import finger_label
+from training.views import Views
 
 
 @dataclass(frozen=True)
 class Recipe:
-    steps: int = 3600
-    batch: int = 48
+    steps: int = 7000
+    pairs: int = 192  # of views of one finger, in each step
     width: int = 24
-    side_cells: int = 48  # less than in service: cheaper, and the pooling does not mind
     live_share: float = 0.12
     sideways_share: float = 0.11  # turned by whole quarters, to teach which way is up
-    flat_share: float = 0.42
-    fragment_share: float = 0.07
-    misplaced_share: float = 0.2  # so that the network knows when it has not seen enough
-    smudged_share: float = 0.35
-    residue_share: float = 0.35
+    agreement: float = 0.45  # from about 1, labels get worse; at 2.5, every print gets the same one
 
 
+BRIEF = Recipe(steps=2800, pairs=48)
 FORM_WEIGHTS = {"full": 2.2, "small": 0.9, "thinned": 1.0}
-RELABEL_AT = (0.35, 0.6, 0.8)  # shares of the training after which live fingers are labelled afresh
+RELABEL_AT = (0.3, 0.55, 0.8)  # shares of the training after which live fingers are labelled afresh
 
 
 def _with_bends(canvas: torch.Tensor) -> torch.Tensor:
@@ -89,59 +85,42 @@ class OrientationNet(nn.Module):
         return logits
 
 
-def _impression(sample: Sample, recipe: Recipe, rng: np.random.Generator) -> Flow:
-    turn = rng.uniform(-50, 50) if rng.random() < 0.25 else rng.normal(0, 9)
-    flow = at_times_smudged(sample, recipe.smudged_share, rng)
-    flow = whole = moved(flow, rng, float(np.radians(turn)), float(np.exp(rng.normal(-0.03, 0.09))))
-    if rng.random() < recipe.fragment_share:
-        flow = flattened(flow, rng, rng.uniform(0.4, 0.75))
-    elif rng.random() < recipe.misplaced_share * (1 if sample.labels else 2):
-        flow = misplaced(flow, rng)
-    elif rng.random() < recipe.flat_share * (1 if sample.source in ("full", "small") else 0.4):
-        flow = flattened(flow, rng)
-    if rng.random() < recipe.residue_share:
-        flow = with_residue(flow, whole, rng)
-    return worn(flow, rng)
-
-
-def _batch(
-    chosen: Sequence[tuple[Sample, NDArray[np.float32]]], recipe: Recipe, rng: np.random.Generator
+def _lying_any_way(
+    vectors: torch.Tensor, targets: torch.Tensor, sideways_share: float
 ) -> tuple[torch.Tensor, torch.Tensor, torch.Tensor]:
-    """Canvases, class targets (zero where the print is not upright) and quarter turns."""
-    canvases, targets, turns = [], [], []
-    for sample, target in chosen:
-        flow = _impression(sample, recipe, rng)
-        if rng.random() < 0.5:
-            flow, target = flow.mirrored(), target[MIRRORED_CLASSES]
-        quarters = int(rng.choice([1, 2, 2, 3])) if rng.random() < recipe.sideways_share else 0
-        shift = rng.uniform(-4, 4), rng.uniform(-4, 4)
-        canvases.append(canvas(flow.turned(quarters), recipe.side_cells, shift))
-        targets.append(target * (quarters == 0))
-        turns.append(quarters)
-    return torch.from_numpy(np.stack(canvases)), torch.from_numpy(np.stack(targets)), torch.tensor(turns)
+    """Canvases, class targets and quarter turns. Both views of a pair are mirrored and turned alike."""
+    mirror, sideways, way = torch.rand(3, len(vectors) // 2, device=vectors.device).repeat_interleave(2, 1)
+    vectors = torch.where(mirror[:, None, None] < 0.5, vectors.flip(2).conj(), vectors)
+    targets = torch.where(mirror[:, None] < 0.5, targets[:, MIRRORED_CLASSES], targets)
+    turns = (1.5 + 2 * way).long() * (sideways < sideways_share)  # upside down is the likeliest
+    for quarters in (1, 2, 3):
+        turned = vectors.rot90(quarters, (1, 2)) * (-1) ** quarters
+        vectors = torch.where(turns[:, None, None] == quarters, turned, vectors)
+    return torch.stack([vectors.real, vectors.imag, vectors.abs()], 1), targets, turns
 
 
-def _loss(logits: torch.Tensor, targets: torch.Tensor, turns: torch.Tensor) -> torch.Tensor:
-    """Half asks for both labels of a cross-referenced print, half for either."""
+def _loss(logits: torch.Tensor, targets: torch.Tensor, turns: torch.Tensor, agreement: float) -> torch.Tensor:
+    """Half asks for both labels of a cross-referenced print, half for either.
+
+    A search needs two touches to get the same class, right or not, so the chance of that is asked for too.
+    """
     log_p = logits[:, : len(CLASSES)].log_softmax(1)
     both = -(targets * log_p).sum(1)
-    either = -(log_p + (targets / (targets.amax(1, keepdim=True) + 1e-9) + 1e-9).log()).logsumexp(
-        1
-    ) * targets.sum(1)
-    return (both + either).mean() / 2 + 0.3 * nn.functional.cross_entropy(logits[:, len(CLASSES) :], turns)
+    either = -(log_p + (targets / targets.amax(1, keepdim=True) + 1e-9).log()).logsumexp(1)
+    apart = -(log_p[0::2] + log_p[1::2]).logsumexp(1).repeat_interleave(2)
+    classes = ((both + either) / 2 + agreement * apart) * (turns == 0)
+    return classes.mean() + 0.3 * nn.functional.cross_entropy(logits[:, len(CLASSES) :], turns)
 
 
-def _label_fingers(network: OrientationNet, live: Sequence[Sample]) -> list[NDArray[np.float32]]:
+def _label_fingers(network: OrientationNet, live: Sequence[Sample], device: torch.device) -> torch.Tensor:
     network.eval()
     with torch.no_grad():
-        canvases = torch.from_numpy(np.stack([canvas(sample.flow) for sample in live]))
-        log_p = torch.cat(
-            [network(part)[:, : len(CLASSES)] for part in torch.split(canvases, 64)]
-        ).log_softmax(1)
+        canvases = torch.from_numpy(np.stack([canvas(sample.best_flow) for sample in live])).to(device)
+        logits = torch.cat([network(part)[:, : len(CLASSES)] for part in torch.split(canvases, 64)])
     network.train()
-    fingers = np.array([sample.finger for sample in live])
+    log_p, fingers = logits.log_softmax(1).cpu(), np.array([sample.finger for sample in live])
     labels = {finger: finger_label(log_p[fingers == finger]) for finger in set(fingers)}
-    return [labels[finger] for finger in fingers]
+    return torch.from_numpy(np.array([labels[finger] for finger in fingers]))
 
 
 def _chances(rolled: Sequence[Sample]) -> NDArray[np.float64]:
@@ -157,23 +136,32 @@ def _chances(rolled: Sequence[Sample]) -> NDArray[np.float64]:
 
 
 def fit(lesson: Lesson, recipe: Recipe) -> OrientationNet:
-    rng = np.random.default_rng(lesson.seed)
+    """On a GPU if there is one."""
     torch.manual_seed(lesson.seed)
-    network = OrientationNet(recipe.width)
+    device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
+    network = OrientationNet(recipe.width).to(device)
     optimiser = Optimiser(network, channels_last_kernels(network), recipe.steps, adam_rate=0.008)
-    chances = _chances(lesson.rolled)
-    live: list[tuple[Sample, NDArray[np.float32]]] = []
+    bank, rolled = Bank([*lesson.rolled, *lesson.live], device), len(lesson.rolled)
+    views = Views(bank, 2 * recipe.pairs)
+    unlabelled = 0, len(lesson.live)
+    chances = torch.as_tensor(np.pad(_chances(lesson.rolled), unlabelled), device=device)
+    targets = torch.as_tensor(np.pad([s.target for s in lesson.rolled], (unlabelled, (0, 0))), device=device)
     for step in range(recipe.steps):
         if lesson.live and step in [int(share * recipe.steps) for share in RELABEL_AT]:
-            live = list(zip(lesson.live, _label_fingers(network, lesson.live), strict=True))
-        chosen = [live[i] for i in rng.permutation(len(live))[: round(recipe.live_share * recipe.batch)]]
-        rolled = [lesson.rolled[i] for i in rng.choice(len(chances), recipe.batch - len(chosen), p=chances)]
-        canvases, targets, turns = _batch(chosen + [(s, s.target) for s in rolled], recipe, rng)
-        optimiser.step(_loss(network(canvases), targets, turns))
-    return network
+            targets[rolled:] = _label_fingers(network, lesson.live, device)
+            chances[rolled:] = recipe.live_share / (1 - recipe.live_share) / len(lesson.live)
+        rows = bank.pairs(chances, recipe.pairs)
+        canvases, wanted, turns = _lying_any_way(
+            views.of(rows), targets[bank.owners[rows]], recipe.sideways_share
+        )
+        with torch.autocast(device.type, torch.bfloat16, enabled=device.type == "cuda"):
+            logits = network(canvases)
+        optimiser.step(_loss(logits.float(), wanted, turns, recipe.agreement))
+    return network.cpu()
 
 
 def train(lesson: Lesson, folder: Path) -> None:
+    recipe = BRIEF if lesson.brief else Recipe()
     export_onnx(
-        fit(lesson, Recipe()), folder / MODEL_FILE, canvas=torch.zeros(1, 3, CANVAS_CELLS, CANVAS_CELLS)
+        fit(lesson, recipe), folder / MODEL_FILE, canvas=torch.zeros(1, 3, CANVAS_CELLS, CANVAS_CELLS)
     )

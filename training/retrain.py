@@ -4,6 +4,7 @@ import importlib
 import tempfile
 import time
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import cv2
@@ -17,12 +18,14 @@ from training.sample import Trainer
 
 
 def use_one_thread() -> None:
-    """The same seed then gives the same models."""
+    """The same seed then gives the same models on a CPU."""
     torch.set_num_threads(1)
     cv2.setNumThreads(1)
 
 
-def _train_expert(corpus: Corpus, work: Path, name: str, folds: Sequence[int | None], seed: int) -> None:
+def _train_expert(
+    corpus: Corpus, work: Path, name: str, folds: Sequence[int | None], seed: int, brief: bool
+) -> None:
     """A model's files appear only when it is finished, and are then not made again."""
     use_one_thread()
     trainer: Trainer = importlib.import_module(f"training.{name.replace('-', '_')}").train
@@ -33,18 +36,20 @@ def _train_expert(corpus: Corpus, work: Path, name: str, folds: Sequence[int | N
         folder.mkdir(parents=True, exist_ok=True)
         started = time.process_time()
         with tempfile.TemporaryDirectory(dir=work) as unfinished:
-            trainer(corpus.lesson(fold, seed), Path(unfinished))
+            trainer(replace(corpus.lesson(fold, seed), brief=brief), Path(unfinished))
             for path in Path(unfinished).iterdir():
                 path.replace(folder / path.name)
         print(f"{name}, {folder.name}: {time.process_time() - started:.0f} s", flush=True)
 
 
-def train_experts(corpus: Corpus, work: Path, experts: Sequence[str], seed: int, jobs: int) -> None:
+def train_experts(
+    corpus: Corpus, work: Path, experts: Sequence[str], seed: int, jobs: int, brief: bool = False
+) -> None:
     """An expert's folds stay in one process, where they share their graphs. The network has none to share."""
     folds = [None, *corpus.folds]
     tasks = [(name, [fold]) for name in experts if name == "orientation-net" for fold in folds]
     tasks += [(name, folds) for name in experts if name != "orientation-net"]
-    Parallel(jobs, batch_size=1)(delayed(_train_expert)(corpus, work, *task, seed) for task in tasks)
+    Parallel(jobs, batch_size=1)(delayed(_train_expert)(corpus, work, *task, seed, brief) for task in tasks)
 
 
 def train_fusions(corpus: Corpus, work: Path) -> None:

@@ -20,7 +20,12 @@ class Sample:
     labels: tuple[HenryClass, ...]  # two for a cross-referenced print, none for a live one
     fold: int
     flow: Flow
-    smudged: tuple[bytes, ...] = ()  # flows of smudged copies of the image, in their small stored form
+    restored: Flow | None = None
+    smudged: tuple[bytes, ...] = ()  # flows of smudged copies, plain and restored, in their small stored form
+
+    @property
+    def best_flow(self) -> Flow:
+        return self.restored or self.flow
 
     @property
     def target(self) -> NDArray[np.float32]:
@@ -35,6 +40,7 @@ class Lesson:
     rolled: Sequence[Sample]
     live: Sequence[Sample]
     seed: int
+    brief: bool = False  # for a trainer that would take hours
 
 
 Trainer = Callable[[Lesson, Path], None]  # writes one expert's model files into the folder

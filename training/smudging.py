@@ -7,12 +7,16 @@ smooth a faint core into an arch, or lose part of the print. A network learns th
 import zlib
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import cache
 from pathlib import Path
 
 import cv2
 import numpy as np
 from joblib import Memory, Parallel, delayed
 
+from fpd.classify.expert import SHIPPED_MODELS
+from fpd.classify.restorer import MODEL_FILE, Restorer
+from fpd.ridges.flow import Flow
 from fpd.ridges.ridge_map import RidgeMap, map_ridges
 from sensor.frame import Frame
 from sensor.images import read_image
@@ -20,11 +24,13 @@ from training.corpus import Corpus
 from training.sample import Sample
 from training.textures import Plane, blotches
 
-COPIES = {"full": 6, "small": 2, "thinned": 0}  # thinned ridges have no grey levels to lose
-LIVE_COPIES = 3
+COPIES = {"full": 3, "small": 1, "thinned": 0}  # thinned ridges have no grey levels to lose
+LIVE_COPIES = 2
 CREASES = (0, 0, 3, 8, 20)
 GHOST_SHARE = 0.25
 SHADING_SIGMA_PX = 4.0  # blurs the ridges away
+
+_restorer = cache(Restorer)
 
 
 def _grain(rng: np.random.Generator, like: Plane) -> Plane:
@@ -72,24 +78,35 @@ def smudged(ridge_map: RidgeMap, rng: np.random.Generator) -> Frame:
     return Frame(np.clip(image, 0, 255).astype(np.uint8))
 
 
-def _smudged_flows(file: Path, dpi: float, copies: int, seed: int) -> tuple[bytes, ...]:
-    """Without those of which less than a third is left."""
+def _other_flows(file: Path, dpi: float, copies: int, seed: int) -> tuple[bytes, ...]:
+    """The restored flow, then both flows of each copy of which a third or more is left."""
     cv2.setNumThreads(1)
     clean, rng = map_ridges(read_image(file, dpi)), np.random.default_rng(seed)
-    flows = (map_ridges(smudged(clean, rng)).flow for _ in range(copies))
-    return tuple(flow.to_bytes() for flow in flows if 3 * flow.mask.sum() > clean.flow.mask.sum())
+    flows = [_restorer().restore(clean)]
+    for copy in (map_ridges(smudged(clean, rng)) for _ in range(copies)):
+        if 3 * copy.flow.mask.sum() > clean.flow.mask.sum():
+            flows += copy.flow, _restorer().restore(copy)
+    return tuple(flow.to_bytes() for flow in flows)
 
 
-def with_smudges(corpus: Corpus, work: Path, jobs: int) -> Corpus:
-    """Each print is seeded by its own flow, so what is kept in `work` is made anew if that changes."""
-    make = delayed(Memory(work / "smudges", verbose=0).cache(_smudged_flows))
+def with_other_flows(corpus: Corpus, work: Path, jobs: int) -> Corpus:
+    """The seeds come from each flow and the restorer, so what `work` keeps is made anew if either changes."""
+    make = delayed(Memory(work / "smudges", verbose=0).cache(_other_flows))
+    restorer = zlib.crc32((SHIPPED_MODELS / MODEL_FILE).read_bytes())
 
     def add(samples: Sequence[Sample]) -> list[Sample]:
-        copies = {s: count for s in samples if (count := COPIES[s.source] if s.labels else LIVE_COPIES)}
         made = Parallel(jobs)(
-            make(s.file, s.dpi, n, zlib.crc32(s.flow.vectors.data)) for s, n in copies.items()
+            make(
+                s.file,
+                s.dpi,
+                COPIES[s.source] if s.labels else LIVE_COPIES,
+                zlib.crc32(s.flow.vectors.data, restorer),
+            )
+            for s in samples
         )
-        flows = dict(zip(copies, made, strict=True))
-        return [replace(sample, smudged=flows.get(sample, ())) for sample in samples]
+        return [
+            replace(sample, restored=Flow.from_bytes(flows[0]), smudged=flows[1:])
+            for sample, flows in zip(samples, made, strict=True)
+        ]
 
     return replace(corpus, rolled=add(corpus.rolled), live=add(corpus.live))

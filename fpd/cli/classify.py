@@ -46,7 +46,13 @@ def classify(
     dpi: Dpi = 500,
     as_json: Json = False,
 ) -> None:
-    """Give each print's Henry class: A arch, T tented arch, L left loop, R right loop or W whorl."""
+    """Give each print's Henry class: A arch, T tented arch, L left loop, R right loop or W whorl.
+
+    With --json, `status` is accepted, ambiguous, rejected, or error for a file
+    that cannot be read; the last two have a `reason`. `candidates` are the
+    classes that a search would read, likeliest first, and `label` is the first
+    of them. `probabilities` takes all five classes to be equally common.
+    """
     from fpd.classify.classifier import Classifier
     from fpd.cli.batch import classify_files
 

@@ -1,11 +1,17 @@
 """A ridge map in, whether several fingers made it out."""
 
+from functools import cache
+from pathlib import Path
+
 import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from fpd.inference import Network
 from fpd.ridges.ridge_map import RidgeMap
 
+MODEL = Path(__file__).parent / "models" / "two-fingers.onnx"
+SURE_LOGIT = 2.0  # a refusal takes more than even odds, as nearly every frame holds one finger
 FINGER_CELLS = 500  # the least that counts as another finger
 FINGER_PITCH_CELLS = 24  # 10 mm: the middles of two whole fingers are no closer
 DOME_RADIUS_CELLS, DOME_SIGMA_CELLS = 6.5, 2.5  # the ring of ridges round a dome's middle
@@ -50,12 +56,9 @@ def _domes(vectors: NDArray[np.complex64]) -> tuple[NDArray[np.complex128], NDAr
     return x + 1j * y, domes[y, x]
 
 
-def _has_two_domes(mask: NDArray[np.bool_], ridge_map: RidgeMap) -> bool:
+def _has_two_domes(vectors: NDArray[np.complex64]) -> bool:
     """Fingers pressed together leave no waist, but their domes point the same way. A whorl's two do not."""
-    vectors, contrast = ridge_map.response.vectors, ridge_map.response.contrast + np.float32(0.5)
-    broad = cv2.morphologyEx(contrast, cv2.MORPH_OPEN, np.ones((5, 5), np.uint8)) / contrast
-    weight = mask * np.minimum(1.8 * broad, 1)  # little for a lone line, since a box's corner is a dome too
-    places, domes = _domes((vectors / np.maximum(np.abs(vectors), 0.7) * weight).astype(np.complex64))
+    places, domes = _domes(vectors)
     headings, apart = domes / np.abs(domes), places[:, None] - places
     shared = (headings[:, None] + headings) / 2
     across = np.abs((apart * np.exp(-1j * np.angle(shared))).imag)
@@ -68,6 +71,29 @@ def _has_two_domes(mask: NDArray[np.bool_], ridge_map: RidgeMap) -> bool:
     return bool((far & (second > SECOND_DOME)).any())
 
 
+def broad_ridges(ridge_map: RidgeMap) -> NDArray[np.complex64]:
+    """The vectors of every patch. A lone line counts for little, or a box's corner would be a fingertip."""
+    contrast = ridge_map.response.contrast + np.float32(0.5)
+    broad = cv2.morphologyEx(contrast, cv2.MORPH_OPEN, np.ones((5, 5), np.uint8)) / contrast
+    weights = ridge_map.all_patches * np.minimum(1.8 * broad, 1)
+    return np.asarray(ridge_map.response.vectors * weights, np.complex64)
+
+
+def planes(vectors: NDArray[np.complex64]) -> NDArray[np.float32]:
+    """(3, rows, columns): the two parts of each vector, and its length."""
+    return np.stack([vectors.real, vectors.imag, np.abs(vectors)])
+
+
+@cache
+def _network() -> Network:
+    return Network(MODEL)
+
+
 def several_fingers(ridge_map: RidgeMap) -> bool:
-    mask = ridge_map.all_patches
-    return _has_two_lobes(mask, ridge_map.response.contrast) or _has_two_domes(mask, ridge_map)
+    """The network sees the seam between fingers, even without their cores. Domes reach further than it."""
+    if _has_two_lobes(ridge_map.all_patches, ridge_map.response.contrast):
+        return True
+    vectors = broad_ridges(ridge_map)
+    if _has_two_domes((vectors / np.maximum(np.abs(ridge_map.response.vectors), 0.7)).astype(np.complex64)):
+        return True
+    return bool(_network()(ridges=planes(vectors)[None])[0] > SURE_LOGIT)

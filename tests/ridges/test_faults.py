@@ -97,6 +97,12 @@ def test_two_fingers_without_a_gap_are_refused_any_way_up(patterns, quarters):
     assert fault(np.rot90(pair, quarters)) is Reason.SEVERAL_FINGERS
 
 
+@pytest.mark.parametrize(("patterns", "rows"), [("AA", 280), ("AL", 280), ("LW", 150)])
+def test_arches_and_tips_without_a_gap_are_refused(patterns, rows):
+    pair = np.hstack([middle(pattern, seed)[:rows] for seed, pattern in enumerate(patterns)])
+    assert fault(pair) is Reason.SEVERAL_FINGERS
+
+
 def test_one_fingertip_above_another_is_refused():
     assert fault(np.vstack([middle("L", 0), middle("R", 1)])) is Reason.SEVERAL_FINGERS
 

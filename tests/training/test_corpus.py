@@ -56,7 +56,7 @@ def test_a_complete_database_is_split_as_in_the_papers(nist, monkeypatch):
     assert corpus.scored_folds == [PAPERS_TEST_FOLD]
     assert {int(sample.finger) for sample in corpus.held_out(PAPERS_TEST_FOLD)} == {6, 7, 8, 9, 10}
     assert all(int(sample.finger) <= 5 for fold in corpus.folds for sample in corpus.lesson(fold).rolled)
-    assert {int(entry.finger) for entry in unscored_prints(nist)} == {1, 2, 3, 4, 5}
+    assert {int(entry.finger) for entry in unscored_prints(nist, 1)} == {1, 2, 3, 4, 5}
 
 
 def test_the_restorer_gets_no_form_of_a_finger_that_is_scored(tmp_path):
@@ -65,7 +65,9 @@ def test_the_restorer_gets_no_form_of_a_finger_that_is_scored(tmp_path):
     (tmp_path / "sd4.csv").write_text("file,form,dpi,finger,label,second_label,fold\n" + "".join(lines))
     for file, *_ in rows:
         (tmp_path / f"{file}.png").touch()
-    assert [entry.file.stem for entry in unscored_prints(tmp_path)] == ["c", "d"]
+    assert [entry.file.stem for entry in unscored_prints(tmp_path, 2)] == ["c", "d"]
+    with pytest.raises(ValueError, match="needs 100 prints of fingers that are never scored, but has 2"):
+        unscored_prints(tmp_path)
 
 
 def test_an_empty_folder_says_what_was_looked_for(tmp_path):

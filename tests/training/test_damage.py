@@ -2,10 +2,11 @@ import cv2
 import numpy as np
 import pytest
 
+from fpd.ridges.flow import Flow
 from fpd.ridges.ridge_map import map_ridges
 from sensor.frame import Frame
 from sensor.synthetic.prints import draw_print
-from training.augment import at_times_smudged, flattened, moved, with_residue
+from training.augment import flattened, moved, with_residue
 from training.corpus import Corpus
 from training.sample import Sample
 
@@ -50,7 +51,7 @@ def test_each_print_keeps_its_own_smudges_and_the_test_split_gets_none(clean, tm
         cv2.imwrite(str(file), frame.pixels)
         samples.append(Sample(file, 500, source, label, (label,) * (label != "A"), 0, map_ridges(frame).flow))
     corpus = Corpus(samples[:3], samples[3:], samples[:1])
-    made = smudging.with_smudges(corpus, tmp_path, jobs=1)
+    made = smudging.with_other_flows(corpus, tmp_path, jobs=1)
     trained_on = made.rolled + made.live
     assert [bool(sample.smudged) for sample in trained_on + made.live_test] == [
         True,
@@ -60,8 +61,8 @@ def test_each_print_keeps_its_own_smudges_and_the_test_split_gets_none(clean, tm
         False,
     ]
     for sample in trained_on:
-        flow = at_times_smudged(sample, 1, np.random.default_rng(0))
-        assert max(trained_on, key=lambda other: agreement(flow, other.flow)) is sample
+        for flow in sample.restored, *map(Flow.from_bytes, sample.smudged):
+            assert max(trained_on, key=lambda other: agreement(flow, other.flow)) is sample
 
     monkeypatch.setattr(smudging, "read_image", None)
-    assert smudging.with_smudges(corpus, tmp_path, jobs=1).live[0].smudged == made.live[0].smudged
+    assert smudging.with_other_flows(corpus, tmp_path, jobs=1).live[0].smudged == made.live[0].smudged

@@ -70,7 +70,7 @@ def test_trainer_learns_its_lesson(lesson, trainer, tmp_path, monkeypatch):
 
 
 def test_the_orientation_network_learns_its_lesson(lesson):
-    network = orientation_net.fit(lesson, orientation_net.Recipe(steps=120, batch=12, width=8)).eval()
+    network = orientation_net.fit(lesson, orientation_net.Recipe(steps=150, pairs=8, width=8)).eval()
     logits = network(torch.from_numpy(np.stack([canvas(sample.flow) for sample in lesson.rolled])))
     assert "".join(CLASSES[index] for index in logits[:, : len(CLASSES)].argmax(1)) == "ATLRW"
 

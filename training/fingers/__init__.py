@@ -1,0 +1,1 @@
+"""Trains the network that tells two touching fingers from one."""

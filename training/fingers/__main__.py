@@ -1,0 +1,33 @@
+"""A data folder in, the two-finger network written to fpd/ridges/models."""
+
+import typer
+from rich.progress import track
+
+from fpd.ridges.fingers import MODEL, broad_ridges
+from fpd.ridges.flow import Flow
+from fpd.ridges.ridge_map import map_ridges
+from sensor.images import read_image
+from training.corpus import unscored_prints
+from training.fingers.network import Recipe, fit, save
+from training.options import Data
+from training.retrain import use_one_thread
+
+WHOLE_PRINT_WEIGHT = 5  # against a window of thinned ridges, which has no outline
+
+
+def main(data: Data) -> None:
+    """Retrain the two-finger network in place, on the fingers that no figure is measured on."""
+    use_one_thread()
+    flows = []
+    try:
+        for entry in track(unscored_prints(data), "Mapping ridges"):
+            flow = Flow(broad_ridges(map_ridges(read_image(entry.file, entry.dpi))))
+            flows += [flow] * (1 if entry.source == "thinned" else WHOLE_PRINT_WEIGHT)
+        network = fit(flows, Recipe())
+    except ValueError as error:
+        raise typer.BadParameter(str(error)) from error
+    save(network, MODEL)
+
+
+if __name__ == "__main__":
+    typer.run(main)
