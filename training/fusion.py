@@ -70,8 +70,9 @@ def fit_fusion(folds: Sequence[HeldOut]) -> Fusion:
 def fit_floors(touches: Polled, fusion: Fusion) -> Floors:
     """A floor is charged with the misses that the probabilities foretell, or with those seen, if more.
 
-    A pair can miss when either touch leaves out its true class. Counts alone are too unsteady to go by,
-    since the few misses in a sample come from two or three fingers.
+    A pair can miss when either touch leaves out its true class, but in over half of those cases the other
+    errs alike, and they meet. Counts alone are too unsteady to go by, since the few misses in a sample come
+    from two or three fingers.
     """
     samples, polls = zip(*(pair for pair in touches if not pair[1].fault), strict=True)
     fingers, scanners = [sample.finger for sample in samples], [sample.source for sample in samples]
@@ -80,7 +81,7 @@ def fit_floors(touches: Polled, fusion: Fusion) -> Floors:
 
     def risk(floor: float) -> float:
         sets = class_sets(probabilities, views, floor)
-        foretold = 2 * float(natural[~sets].sum()) / len(sets)
+        foretold = float(natural[~sets].sum()) / len(sets)
         return max(foretold, Tally.of(sets, fingers, scanners).binning().bin_error)
 
     return Floors([0.0, *(round(risk(floor), 6) for floor in FLOORS)], [0.0, *FLOORS.round(4).tolist()])

@@ -23,7 +23,7 @@ CLEARLY_SEEN = 0.6  # coherence; a cell with less is partly the restorer's guess
 BELOW_CORE_CELLS = 8  # 3 mm: where loops open and whorls close
 BELOW_CORE_SIGMA_CELLS = 9.0, 5.5  # across and down
 WELL_PLACED = 0.85  # the share of that place which a common scanner shows
-AREA_CAUTION, PLACE_CAUTION = 4, 2  # the floor falls with these powers of what is seen; chosen on live prints
+AREA_CAUTION, PLACE_CAUTION = 4, 1  # the floor falls with these powers of what is seen; chosen on live prints
 
 
 class View(NamedTuple):

@@ -11,7 +11,8 @@ from fpd.inference import Network
 from fpd.ridges.ridge_map import RidgeMap
 
 MODEL = Path(__file__).parent / "models" / "two-fingers.onnx"
-SURE_LOGIT = 2.0  # a refusal takes more than even odds, as nearly every frame holds one finger
+SURE_LOGIT = 1.0  # a refusal takes more than even odds, as nearly every frame holds one finger
+FIRM_SHARE = 0.45  # of the strong ridges' contrast; residue and bare platen have less
 FINGER_CELLS = 500  # the least that counts as another finger
 FINGER_PITCH_CELLS = 24  # 10 mm: the middles of two whole fingers are no closer
 DOME_RADIUS_CELLS, DOME_SIGMA_CELLS = 6.5, 2.5  # the ring of ridges round a dome's middle
@@ -71,10 +72,15 @@ def _has_two_domes(vectors: NDArray[np.complex64]) -> bool:
     return bool((far & (second > SECOND_DOME)).any())
 
 
+def _broad_contrast(ridge_map: RidgeMap) -> NDArray[np.float32]:
+    """Without that of lone lines."""
+    opened = cv2.morphologyEx(ridge_map.response.contrast, cv2.MORPH_OPEN, np.ones((5, 5), np.uint8))
+    return np.asarray(opened, np.float32)
+
+
 def broad_ridges(ridge_map: RidgeMap) -> NDArray[np.complex64]:
     """The vectors of every patch. A lone line counts for little, or a box's corner would be a fingertip."""
-    contrast = ridge_map.response.contrast + np.float32(0.5)
-    broad = cv2.morphologyEx(contrast, cv2.MORPH_OPEN, np.ones((5, 5), np.uint8)) / contrast
+    broad = (_broad_contrast(ridge_map) + 0.5) / (ridge_map.response.contrast + 0.5)
     weights = ridge_map.all_patches * np.minimum(1.8 * broad, 1)
     return np.asarray(ridge_map.response.vectors * weights, np.complex64)
 
@@ -89,6 +95,15 @@ def _network() -> Network:
     return Network(MODEL)
 
 
+def _has_a_seam(vectors: NDArray[np.complex64]) -> bool:
+    return bool(_network()(ridges=planes(vectors)[None])[0] > SURE_LOGIT)
+
+
+def _firm(ridge_map: RidgeMap) -> NDArray[np.bool_]:
+    contrast = cv2.blur(_broad_contrast(ridge_map), (5, 5))
+    return np.asarray(contrast >= FIRM_SHARE * np.percentile(contrast[ridge_map.all_patches], 85))
+
+
 def several_fingers(ridge_map: RidgeMap) -> bool:
     """The network sees the seam between fingers, even without their cores. Domes reach further than it."""
     if _has_two_lobes(ridge_map.all_patches, ridge_map.response.contrast):
@@ -96,4 +111,5 @@ def several_fingers(ridge_map: RidgeMap) -> bool:
     vectors = broad_ridges(ridge_map)
     if _has_two_domes((vectors / np.maximum(np.abs(ridge_map.response.vectors), 0.7)).astype(np.complex64)):
         return True
-    return bool(_network()(ridges=planes(vectors)[None])[0] > SURE_LOGIT)
+    # Faint residue can look like a second finger, and so can the holes that leaving it out makes.
+    return _has_a_seam(vectors) and _has_a_seam(vectors * _firm(ridge_map))

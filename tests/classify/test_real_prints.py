@@ -55,4 +55,4 @@ def test_unseen_live_fingers_stay_in_their_partitions(data, verdict):
     binning = Tally.of(sets, *([row[key] for row, _ in filed] for key in ("finger", "set"))).binning()
     assert len(filed) >= 0.98 * len(rows)
     assert binning.bin_error <= 0.005
-    assert binning.penetration <= 0.45
+    assert binning.penetration <= 0.37

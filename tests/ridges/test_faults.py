@@ -103,6 +103,12 @@ def test_arches_and_tips_without_a_gap_are_refused(patterns, rows):
     assert fault(pair) is Reason.SEVERAL_FINGERS
 
 
+@pytest.mark.parametrize("patterns", ["AA", "LA"])
+def test_faint_residue_beside_a_finger_is_no_second_finger(patterns):
+    finger, residue = (middle(pattern, seed) for seed, pattern in enumerate(patterns))
+    assert fault(np.hstack([finger, 170 + 0.25 * residue])) is None
+
+
 def test_one_fingertip_above_another_is_refused():
     assert fault(np.vstack([middle("L", 0), middle("R", 1)])) is Reason.SEVERAL_FINGERS
 
