@@ -20,7 +20,10 @@ class Network:
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = 1  # more threads spin, and burn an idle board's CPU
         options.inter_op_num_threads = 1
-        self._session = onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])
+        try:
+            self._session = onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])
+        except Exception as error:  # its errors have no other base
+            raise OSError(f"{path}: this model is missing or damaged; install fpd again ({error})") from error
 
     def __call__(self, **inputs: NDArray[Any]) -> NDArray[np.float32]:
         output: NDArray[np.float32] = self._session.run(None, inputs)[0]

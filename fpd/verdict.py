@@ -56,7 +56,7 @@ _ADVICE = {
     Reason.MOVE_LEFT: "Move the finger to the left.",
     Reason.MOVE_RIGHT: "Move the finger to the right.",
     Reason.NOT_A_FINGERPRINT: "No fingerprint ridges are visible. Use the pad of a clean finger.",
-    Reason.SEVERAL_FINGERS: "Use one finger at a time.",
+    Reason.SEVERAL_FINGERS: "Use one finger at a time. If you did, wipe the scanner.",
     Reason.WRONG_RESOLUTION: "The ridge spacing does not fit the stated resolution. Set the scanner's dpi.",
     Reason.TOO_FEW_MINUTIAE: "Too little detail is visible. Lay the finger flat and press evenly.",
 }

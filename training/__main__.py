@@ -15,7 +15,7 @@ from training.kept_networks import keep_networks, reuse_networks
 from training.options import Data
 from training.polls import models_folder, trained_experts
 from training.results.report import write_results
-from training.retrain import train_experts, train_fusions, use_one_thread
+from training.retrain import claim_networks, train_experts, train_fusions, use_one_thread
 from training.smudging import with_other_flows
 
 Work = Annotated[Path, typer.Option(help="Keeps finished steps, so that a second run goes on from them.")]
@@ -28,7 +28,7 @@ def _corpus(data: Path, work: Path) -> Corpus:
     use_one_thread()
     try:
         return load_corpus(data, work)
-    except ValueError as error:
+    except (ValueError, FileNotFoundError) as error:
         raise typer.BadParameter(str(error)) from error
 
 
@@ -50,13 +50,19 @@ def retrain(
     """Train every expert and the fusion, with each fold held out and then on all folds."""
     if unknown := set(expert or ()) - set(EXPERTS):
         raise typer.BadParameter(f"{', '.join(unknown)}: the experts are {', '.join(EXPERTS)}")
+    if brief and kept:
+        raise typer.BadParameter("the kept networks are not brief ones: choose --brief or --kept")
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that the workers are stopped too
     corpus, experts = _corpus(data, work), list(dict.fromkeys(expert or EXPERTS))
-    if kept:
-        try:
+    if len(corpus.folds) < 2:
+        raise typer.BadParameter(f"{data}: all prints are in one fold, so none is left when it is held out")
+    try:
+        if kept or "orientation-net" in experts:
+            claim_networks(work, "kept" if kept else "brief" if brief else "full")
+        if kept:
             reuse_networks(corpus, work)
-        except ValueError as error:
-            raise typer.BadParameter(str(error), param_hint="--kept") from error
+    except ValueError as error:
+        raise typer.BadParameter(str(error)) from error
     folders = [models_folder(work, fold) for fold in (None, *corpus.folds)]
     if "orientation-net" in experts and not all("orientation-net" in trained_experts(f) for f in folders):
         corpus = with_other_flows(corpus, work, jobs)  # no other expert learns from them

@@ -37,6 +37,7 @@ class Recipe:
 
 
 BRIEF = Recipe(steps=2800, pairs=48)
+REPORT_STEPS = 350
 FORM_WEIGHTS = {"full": 2.2, "small": 0.9, "thinned": 1.0}
 RELABEL_AT = (0.3, 0.55, 0.8)  # shares of the training after which live fingers are labelled afresh
 
@@ -136,7 +137,7 @@ def _chances(rolled: Sequence[Sample]) -> NDArray[np.float64]:
 
 
 def fit(lesson: Lesson, recipe: Recipe) -> OrientationNet:
-    """On a GPU if there is one."""
+    """On a GPU if there is one. Several train at once, so progress is in lines and not in a bar."""
     torch.manual_seed(lesson.seed)
     device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
     network = OrientationNet(recipe.width).to(device)
@@ -157,6 +158,8 @@ def fit(lesson: Lesson, recipe: Recipe) -> OrientationNet:
         with torch.autocast(device.type, torch.bfloat16, enabled=device.type == "cuda"):
             logits = network(canvases)
         optimiser.step(_loss(logits.float(), wanted, turns, recipe.agreement))
+        if (step + 1) % REPORT_STEPS == 0:
+            print(f"orientation-net: step {step + 1} of {recipe.steps}", flush=True)
     return network.cpu()
 
 

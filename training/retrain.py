@@ -11,6 +11,7 @@ import cv2
 import torch
 from joblib import Parallel, delayed
 
+from fpd.classify.orientation_net import MODEL_FILE
 from training import fusion
 from training.corpus import Corpus
 from training.polls import models_folder, poll_fold, trained_experts
@@ -21,6 +22,17 @@ def use_one_thread() -> None:
     """The same seed then gives the same models on a CPU."""
     torch.set_num_threads(1)
     cv2.setNumThreads(1)
+
+
+def claim_networks(work: Path, kind: str) -> None:
+    """A finished network is not made again, so one of another kind would pass for what is asked for."""
+    note = work / "orientation-net.txt"
+    before = note.read_text() if note.exists() else "unknown"
+    if before != kind and any(work.glob(f"*/{MODEL_FILE}")):
+        raise ValueError(
+            f"{work} holds {before} networks, not {kind} ones: use another folder, or delete */{MODEL_FILE}"
+        )
+    note.write_text(kind)
 
 
 def _train_expert(

@@ -21,6 +21,7 @@ from fpd.classify.settings import (
     RULES,
 )
 from fpd.ridges.faults import find_fault
+from fpd.ridges.fingers import seam_network
 from fpd.ridges.flow import Flow
 from fpd.ridges.ridge_map import RidgeMap, map_ridges
 from fpd.verdict import Verdict
@@ -43,6 +44,7 @@ class Classifier:
                 raise ValueError(f"{name!r} is not one of {', '.join(known)}")
         if not 0 <= bin_error <= MAX_BIN_ERROR:
             raise ValueError(f"bin_error must be from 0 to {MAX_BIN_ERROR}, not {bin_error}")
+        seam_network()  # a damaged model must fail the start, and not every touch
         self.restorer = Restorer()
         self.panel = Panel(experts, models)
         self.floors = Floors.load(models)

@@ -91,12 +91,12 @@ def planes(vectors: NDArray[np.complex64]) -> NDArray[np.float32]:
 
 
 @cache
-def _network() -> Network:
+def seam_network() -> Network:
     return Network(MODEL)
 
 
 def _has_a_seam(vectors: NDArray[np.complex64]) -> bool:
-    return bool(_network()(ridges=planes(vectors)[None])[0] > SURE_LOGIT)
+    return bool(seam_network()(ridges=planes(vectors)[None])[0] > SURE_LOGIT)
 
 
 def _firm(ridge_map: RidgeMap) -> NDArray[np.bool_]:

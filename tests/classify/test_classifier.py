@@ -11,6 +11,7 @@ from fpd.classify.fingercode import FingercodeExpert, fingercode
 from fpd.classify.orientation_net import OrientationNetExpert
 from fpd.classify.settings import EXPERTS, RULES
 from fpd.pipeline import examine
+from fpd.ridges import fingers
 from fpd.ridges.flow import Flow
 from fpd.ridges.ridge_map import map_ridges
 from fpd.verdict import CLASSES, Reason, Status, Verdict
@@ -132,3 +133,11 @@ def test_no_image_outlives_its_verdict(classifier):
     assert classifier.classify_ridges(ridge_map)[0].label == "L"
     del ridge_map
     assert image() is None
+
+
+def test_a_damaged_two_finger_network_fails_the_start(tmp_path, monkeypatch):
+    (tmp_path / "cut.onnx").write_bytes(fingers.MODEL.read_bytes()[:999])
+    monkeypatch.setattr(fingers, "MODEL", tmp_path / "cut.onnx")
+    fingers.seam_network.cache_clear()
+    with pytest.raises(OSError, match=r"cut\.onnx: this model is missing or damaged"):
+        Classifier()

@@ -9,7 +9,7 @@ from fpd.classify.expert import SHIPPED_MODELS
 from training import fingercode, orientation_net
 from training.corpus import Corpus
 from training.kept_networks import keep_networks, reuse_networks
-from training.retrain import train_experts
+from training.retrain import claim_networks, train_experts
 from training.sample import Sample
 
 
@@ -53,3 +53,16 @@ def test_kept_networks_serve_only_the_folds_that_they_were_trained_on(tmp_path):
     shipped = (SHIPPED_MODELS / "orientation-net.onnx").read_bytes()
     found = {path.parent.name: path.read_bytes() for path in tmp_path.glob("new/*/*")}
     assert found == {"all": shipped, "fold-0": b"0", "fold-1": b"1"}
+
+
+def test_networks_of_one_kind_do_not_pass_for_another(tmp_path):
+    claim_networks(tmp_path, "full")
+    claim_networks(tmp_path, "brief")
+    (tmp_path / "all").mkdir()
+    (tmp_path / "all/orientation-net.onnx").touch()
+    claim_networks(tmp_path, "brief")
+    with pytest.raises(ValueError, match="holds brief networks, not full ones"):
+        claim_networks(tmp_path, "full")
+    (tmp_path / "orientation-net.txt").unlink()
+    with pytest.raises(ValueError, match="holds unknown networks"):
+        claim_networks(tmp_path, "kept")

@@ -3,7 +3,7 @@
 import typer
 from rich.progress import track
 
-from fpd.ridges.fingers import MODEL, broad_ridges
+from fpd.ridges.fingers import FINGER_CELLS, MODEL, broad_ridges
 from fpd.ridges.flow import Flow
 from fpd.ridges.ridge_map import map_ridges
 from sensor.images import read_image
@@ -22,11 +22,13 @@ def main(data: Data) -> None:
     try:
         for entry in track(unscored_prints(data), "Mapping ridges"):
             flow = Flow(broad_ridges(map_ridges(read_image(entry.file, entry.dpi))))
-            flows += [flow] * (1 if entry.source == "thinned" else WHOLE_PRINT_WEIGHT)
-        network = fit(flows, Recipe())
+            if flow.mask.sum() > FINGER_CELLS:
+                flows += [flow] * (1 if entry.source == "thinned" else WHOLE_PRINT_WEIGHT)
     except ValueError as error:
         raise typer.BadParameter(str(error)) from error
-    save(network, MODEL)
+    if not flows:
+        raise typer.BadParameter(f"{data}: no image shows enough of a finger; is its dpi right?")
+    save(fit(flows, Recipe()), MODEL)
 
 
 if __name__ == "__main__":
