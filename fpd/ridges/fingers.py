@@ -11,7 +11,6 @@ from fpd.inference import Network
 from fpd.ridges.ridge_map import RidgeMap
 
 MODEL = Path(__file__).parent / "models" / "two-fingers.onnx"
-SURE_LOGIT = 1.0  # a refusal takes more than even odds, as nearly every frame holds one finger
 FIRM_SHARE = 0.45  # of the strong ridges' contrast; residue and bare platen have less
 FINGER_CELLS = 500  # the least that counts as another finger
 FINGER_PITCH_CELLS = 24  # 10 mm: the middles of two whole fingers are no closer
@@ -96,7 +95,7 @@ def seam_network() -> Network:
 
 
 def _has_a_seam(vectors: NDArray[np.complex64]) -> bool:
-    return bool(seam_network()(ridges=planes(vectors)[None])[0] > SURE_LOGIT)
+    return bool(seam_network()(ridges=planes(vectors)[None])[0] > 0)
 
 
 def _firm(ridge_map: RidgeMap) -> NDArray[np.bool_]:

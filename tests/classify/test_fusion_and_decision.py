@@ -50,7 +50,7 @@ def test_tolerating_less_bin_error_never_drops_a_class(vote, cells, below_core, 
 def test_the_less_of_a_finger_is_seen_the_more_classes_remain():
     vote = np.array([[0.001, 0.002, 0.9, 0.017, 0.08]] * 4)
     smaller = [View(cells, 1) for cells in (1500, 800, 550, 140)]
-    higher = [View(1500, below_core) for below_core in (0.9, 0.6, 0.25, 0.05)]
+    higher = [View(1500, below_core) for below_core in (0.9, 0.4, 0.08, 0.005)]
     for views in smaller, higher:
         assert class_sets(vote, views, 0.4).sum(axis=1).tolist() == [1, 2, 3, 5]
 

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from fpd.ridges.flow import Flow, blur
 from training.augment import SIDE_CELLS as PRINT_CELLS
-from training.augment import flattened, misplaced, moved, with_residue, worn
+from training.augment import fingertip, flattened, misplaced, moved, with_residue, worn
 from training.textures import stock_blotches
 
 SIDE_CELLS = 80
@@ -29,13 +29,20 @@ def _swiped(flow: Flow, rng: np.random.Generator) -> Flow:
     return Flow((vectors * strip).astype(np.complex64))
 
 
-def _touch(prints: Sequence[Flow], rng: np.random.Generator, turn: float) -> Flow:
+def _any_of(prints: Sequence[Flow], rng: np.random.Generator) -> Flow:
     flow = prints[int(rng.integers(len(prints)))]
-    flow = flow.mirrored() if rng.random() < 0.5 else flow
+    return flow.mirrored() if rng.random() < 0.5 else flow
+
+
+def _touch(prints: Sequence[Flow], rng: np.random.Generator, turn: float, tip: bool) -> Flow:
+    flow = _any_of(prints, rng)
     flow = _swiped(flow, rng) if rng.random() < 0.2 else flow
     whole = moved(flow, rng, turn + rng.normal(0, 0.17), rng.lognormal(0, 0.12), rng.uniform(0.4, 1.2))
     kind = rng.random()
-    touch = misplaced(whole, rng) if kind < 0.15 else flattened(whole, rng) if kind < 0.6 else whole
+    if tip:
+        touch = fingertip(whole, rng)
+    else:
+        touch = misplaced(whole, rng) if kind < 0.15 else flattened(whole, rng) if kind < 0.6 else whole
     return with_residue(touch, whole, rng) if rng.random() < 0.3 else touch
 
 
@@ -52,6 +59,13 @@ def _next_joint(rng: np.random.Generator, turn: float) -> Flow:
     return Flow((rng.uniform(0.5, 0.9) * np.exp(2j * (slant + turn)) * skin).astype(np.complex64))
 
 
+def _lowest_ridges(flow: Flow, rng: np.random.Generator, turn: float) -> Flow:
+    """Those next to the crease are much like those beyond it."""
+    bottom = np.flatnonzero(flow.mask.any(axis=1))[-1]
+    strip = Flow(flow.vectors[max(bottom - int(rng.integers(10, 22)), 0) : bottom + 1])
+    return moved(strip.turned(2 * int(rng.integers(2))), rng, turn)
+
+
 def _placed(flow: Flow, offset: complex) -> Field:
     """With the print's centre that far from the frame's."""
     left, top = (
@@ -64,7 +78,7 @@ def _placed(flow: Flow, offset: complex) -> Field:
 def _reach(flow: Flow, way: complex) -> float:
     y, x = np.nonzero(flow.mask)
     along = x * way.real + y * way.imag
-    return float(along.max() - along.mean())
+    return float(along.max() - along.mean()) if len(along) else 0.0
 
 
 def _pressed_together(
@@ -93,13 +107,15 @@ def _skin(prints: Sequence[Flow], two: bool, rng: np.random.Generator) -> Field:
     turn = rng.uniform(-0.9, 0.9) if rng.random() < 0.4 else 0.0
     across = complex(np.exp(1j * turn))
     while True:
-        first, kind = _touch(prints, rng, turn), rng.random()
-        if not two and kind < 0.6:
+        tips, kind = rng.random() < 0.2, rng.random()
+        first = _touch(prints, rng, turn, tips)
+        if not two and kind < 0.55:
             return _placed(first, 0j)
-        if not two and kind < 0.8:
-            return np.add(*_pressed_together(first, _next_joint(rng, turn), 1j * across, 0, rng))
+        if not two and kind < 0.82:
+            joint = _next_joint(rng, turn) if kind < 0.68 else _lowest_ridges(_any_of(prints, rng), rng, turn)
+            return np.add(*_pressed_together(first, joint, 1j * across, 0, rng))
         way = across * np.exp(1j * rng.normal(0, 0.12)) * rng.choice([1, -1, 1j], p=[0.4, 0.4, 0.2])
-        one, other = _pressed_together(first, _touch(prints, rng, turn), way, rng.normal(0, 8), rng)
+        one, other = _pressed_together(first, _touch(prints, rng, turn, tips), way, rng.normal(0, 8), rng)
         if not two:  # a sliver of the next finger does no harm
             return np.asarray(one + other * ((_PLACES / way).real < rng.uniform(2, 6)))
         if min(np.count_nonzero(one), np.count_nonzero(other)) > LEAST_CELLS:
