@@ -82,7 +82,7 @@ class Views:
         return across & down & (oval < 1 + 0.12 * self._blotches(8))
 
     def _with_residue(self, whole: Tensor, seen: Tensor) -> Tensor:
-        """Ridges of the next flow in the batch lie along the rim."""
+        """Ridges of the flow before it in the batch lie along the rim."""
         nearness = avg_pool2d(seen[:, None].float(), 9, 1, 4)[:, 0]
         rim = ~seen & (nearness > 0.5 - self._even(0.15, 0.45) * (self._blotches(4) + 0.2).clamp(max=1.05))
         rim &= (self._even() < RESIDUE_SHARE) & (seen.sum((1, 2), keepdim=True) < FLAT_CELLS)

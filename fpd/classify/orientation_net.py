@@ -10,7 +10,7 @@ from fpd.classify.evidence import Evidence
 from fpd.classify.expert import Vote
 from fpd.classify.odds import MIRRORED_CLASSES, softmax
 from fpd.inference import Network
-from fpd.ridges.flow import Flow
+from fpd.ridges.flow import Flow, planes
 from fpd.verdict import CLASSES
 
 MODEL_FILE = "orientation-net.onnx"
@@ -21,12 +21,11 @@ _MIRRORED_LOGITS = [*MIRRORED_CLASSES, *(len(CLASSES) + -quarters % 4 for quarte
 
 
 def canvas(flow: Flow, side: int = CANVAS_CELLS, shift: tuple[float, float] = (0, 0)) -> NDArray[np.float32]:
-    """(3, side, side) round the print's centre: the two parts of each vector, and its length."""
+    """The planes of `side` by `side` cells round the print's centre."""
     left, top = (
         round(middle + off - (side - 1) / 2) + side for middle, off in zip(flow.centre, shift, strict=True)
     )
-    window = np.pad(flow.vectors, side)[top : top + side, left : left + side]
-    return np.stack([window.real, window.imag, np.abs(window)])
+    return planes(np.pad(flow.vectors, side)[top : top + side, left : left + side])
 
 
 class OrientationNetExpert:

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fpd.inference import Network
+from fpd.ridges.flow import planes
 from fpd.ridges.ridge_map import RidgeMap
 
 MODEL = Path(__file__).parent / "models" / "two-fingers.onnx"
@@ -82,11 +83,6 @@ def broad_ridges(ridge_map: RidgeMap) -> NDArray[np.complex64]:
     broad = (_broad_contrast(ridge_map) + 0.5) / (ridge_map.response.contrast + 0.5)
     weights = ridge_map.all_patches * np.minimum(1.8 * broad, 1)
     return np.asarray(ridge_map.response.vectors * weights, np.complex64)
-
-
-def planes(vectors: NDArray[np.complex64]) -> NDArray[np.float32]:
-    """(3, rows, columns): the two parts of each vector, and its length."""
-    return np.stack([vectors.real, vectors.imag, np.abs(vectors)])
 
 
 @cache

@@ -25,6 +25,11 @@ def blur(vectors: NDArray[np.complex64], sigma_cells: float) -> NDArray[np.compl
     ]
 
 
+def planes(vectors: NDArray[np.complex64]) -> NDArray[np.float32]:
+    """(3, rows, columns): the two parts of each vector, and its length."""
+    return np.stack([vectors.real, vectors.imag, np.abs(vectors)])
+
+
 @dataclass(frozen=True, eq=False)
 class Flow:
     """`vectors` is (rows, columns) complex64, one for each cell of CELL_PX at 500 dpi.

@@ -9,8 +9,7 @@ import torch
 from rich.progress import track
 from torch import nn
 
-from fpd.ridges.fingers import planes
-from fpd.ridges.flow import Flow
+from fpd.ridges.flow import Flow, planes
 from training.export import export_onnx
 from training.fingers.frames import SIDE_CELLS, frame
 from training.layers import Residual, channels_last_kernels, layer
