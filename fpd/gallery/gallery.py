@@ -198,6 +198,7 @@ class Gallery:
         """Seals everything anew, in one transaction. None decrypts."""
         with self.writing() as old:
             new = Transaction.on(old.db, _new_cipher(old.db, key))
+            new.templates.blocks.drop_all()
             for person_row in old.people.page():
                 new.people.save(person_row)
             for group_row in old.groups.every():
@@ -205,9 +206,7 @@ class Gallery:
             for row in old.templates.every():
                 new.templates.save_features(row, old.templates.features(row))
             with self.reading() as before:
-                for id, _, version, content in before.templates.descriptors(
-                    old.templates.count_by_partitions()
-                ):
+                for id, _, version, content in before.templates.descriptors():
                     new.templates.save_descriptors(id, version, content)
             new.site.save_keys(old.site.keys())
             new.audit_log.record(caller, Action.CHANGE_KEY)

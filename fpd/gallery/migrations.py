@@ -7,7 +7,7 @@ migrates nothing, so the tables' modules read every format.
 import sqlite_utils
 
 APPLICATION_ID = int.from_bytes(b"fpdG")
-FORMAT = 2
+FORMAT = 3
 
 migrations = sqlite_utils.Migrations("gallery")
 
@@ -70,4 +70,17 @@ def create_format_2(db: sqlite_utils.Database) -> None:
         create table directions (reader text primary key, direction text not null) strict;
         alter table audit add column detail text;
         pragma user_version = 2;
+    """)
+
+
+@migrations()
+def create_format_3(db: sqlite_utils.Database) -> None:
+    db.executescript("""
+        create table blocks (
+            last integer primary key,
+            after integer not null,
+            version text not null,
+            sealed blob not null
+        ) strict;
+        pragma user_version = 3;
     """)

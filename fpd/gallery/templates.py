@@ -12,6 +12,7 @@ from typing import NamedTuple
 import msgspec
 from sqlite_utils import Database
 
+from fpd.gallery.blocks import EVERY_ID, Blocks, Span
 from fpd.gallery.cipher import BrokenSeal, Cipher
 from fpd.results import Finger
 from fpd.verdict import CLASSES, HenryClass
@@ -55,6 +56,10 @@ class Templates:
     db: Database
     cipher: Cipher
 
+    @property
+    def blocks(self) -> Blocks:
+        return Blocks(self.db, self.cipher)
+
     def add(
         self, person: str, finger: Finger, partitions: Partitions, model: str | None, features: Features
     ) -> TemplateRow:
@@ -71,13 +76,17 @@ class Templates:
         return row
 
     def remove(self, rows: Iterable[TemplateRow]) -> None:
-        self.db.conn.executemany("delete from templates where id = ?", [(row.id,) for row in rows])
+        for row in rows:
+            self.db.execute("delete from templates where id = ?", [row.id])
+            self.blocks.drop_for(row.id)
 
     def widen(self, row: TemplateRow, partitions: Partitions, model: str) -> TemplateRow:
         wider = in_order(row.partitions + partitions)
         self.db.execute(
             "update templates set partitions = ?, model = ? where id = ?", ("".join(wider), model, row.id)
         )
+        if wider != row.partitions:
+            self.blocks.drop_for(row.id)
         return row._replace(partitions=wider, model=model)
 
     def with_id(self, id: int) -> TemplateRow | None:
@@ -108,11 +117,12 @@ class Templates:
         return self._open_features(row, stored[0] if stored else None)
 
     def check(self) -> None:
-        """Opens every template's features and descriptors."""
+        """Opens every template's features and descriptors, and the stored index."""
         rows = self.db.execute("select templates.*, sealed from templates left join facts on template = id")
         for *columns, sealed in rows:
             self._open_features(_row(*columns), sealed)
-        deque(self.descriptors(self.count_by_partitions()), maxlen=0)
+        deque(self.descriptors(), maxlen=0)
+        self.blocks.check()
 
     def save_features(self, row: TemplateRow, features: Features) -> None:
         sealed = self.cipher.seal(msgspec.msgpack.encode(features), _features_context(row))
@@ -121,19 +131,29 @@ class Templates:
     def save_descriptors(self, id: int, version: str, descriptors: bytes) -> None:
         sealed = self.cipher.seal(descriptors, b"descriptors %d" % id)
         self.db.execute("replace into descriptors values (?, ?, ?)", (id, version, sealed))
+        self.blocks.drop_for(id)
 
-    def descriptors(self, filed_as: Collection[Partitions]) -> Iterator[Descriptors]:
-        """In the order of the file."""
-        return self._descriptors_where("+partitions", ["".join(partitions) for partitions in filed_as])
+    def descriptors(
+        self,
+        of_any: Collection[HenryClass] = CLASSES,
+        of_none: Collection[HenryClass] = (),
+        span: Span = EVERY_ID,
+    ) -> Iterator[Descriptors]:
+        """In the order of the file. The classes say under which they are filed."""
+        return self._descriptors_where(
+            "id > ? and id <= ? and +partitions glob ? and +partitions not glob ? order by id",
+            [*span, _holding_any(of_any), _holding_any(of_none)],
+        )
 
     def descriptors_of(self, ids: Sequence[int]) -> Iterator[Descriptors]:
         for start in range(0, len(ids), IDS_A_QUERY):
-            yield from self._descriptors_where("id", ids[start : start + IDS_A_QUERY])
+            some = ids[start : start + IDS_A_QUERY]
+            yield from self._descriptors_where(f"id in ({', '.join('?' * len(some))})", some)
 
-    def _descriptors_where(self, column: str, values: Sequence[object]) -> Iterator[Descriptors]:
+    def _descriptors_where(self, condition: str, values: Sequence[object]) -> Iterator[Descriptors]:
         rows = self.db.execute(
             "select id, partitions, version, sealed from templates left join descriptors on template = id"
-            f" where {column} in ({', '.join('?' * len(values))})",
+            f" where {condition}",
             values,
         )
         unseal = self.cipher.unseal
@@ -148,6 +168,11 @@ class Templates:
         if sealed is None:
             raise BrokenSeal(f"template {row.id} has no minutiae")
         return _decode_features(self.cipher.unseal(sealed, _features_context(row)))
+
+
+def _holding_any(classes: Collection[HenryClass]) -> str:
+    """As a pattern for `glob`. No class is a full stop, but a pattern's set cannot be empty."""
+    return f"*[.{''.join(classes)}]*"
 
 
 def _row(

@@ -3,6 +3,9 @@ from collections.abc import Iterable
 import numpy as np
 from numpy.typing import NDArray
 
+def posted(id: int, classes: int, entry: bytes) -> bytes:
+    """What the lists hold of a template. A block is any number of these."""
+
 class Query:
     """A probe made ready for any number of comparisons. `wide=False` leaves AVX2 unused."""
 
@@ -27,6 +30,9 @@ class Postings:
 
     def add(self, id: int, classes: int, entry: bytes) -> None:
         """Replaces what it held under that id. Raises ValueError for a damaged entry, or for no class."""
+
+    def add_block(self, block: bytes, of_any: int, of_none: int) -> None:
+        """As `add`, for the templates that have one of the first classes and none of the second."""
 
     def move(self, id: int, classes: int) -> None: ...
     def remove(self, id: int) -> bool: ...

@@ -29,6 +29,9 @@ cdef extern from "kernels/dispatch.h" nogil:
     ctypedef struct Slot:
         int64_t id
         uint8_t bucket
+    ctypedef struct Posted:
+        int64_t id
+        uint8_t bucket
     ctypedef struct InvertedFile:
         uint32_t templates[BUCKETS]
         Slot *slots
@@ -65,7 +68,9 @@ cdef extern from "kernels/dispatch.h" nogil:
     void find_lists(const Prepared *, const uint8_t *, int, uint16_t *, bint)
     void free_contents(InvertedFile *)
     uint32_t *link_to(InvertedFile *, int64_t)
-    bint add_template(InvertedFile *, int64_t, int, const uint8_t *)
+    void make_posted(int64_t, int, const uint8_t *, size_t, Posted *)
+    size_t posted_size(const Posted *, size_t)
+    bint add_template(InvertedFile *, const Posted *)
     bint remove_template(InvertedFile *, int64_t)
     bint move_template(InvertedFile *, uint32_t, int)
     bint take_votes(const InvertedFile *, const Lookup *, Votes *, Nominees *, bint)
@@ -90,6 +95,12 @@ cdef int checked_classes(int classes) except -1:
     if not 0 < classes <= ALL_CLASSES:
         raise ValueError("a template that is filed under no partition could never be found")
     return classes
+
+
+def posted(int64_t id, int classes, bytes entry):
+    cdef Posted one
+    make_posted(id, checked_classes(classes), checked(entry, needs_lists=True), len(entry), &one)
+    return (<char *>&one)[:posted_size(&one, sizeof(one))]
 
 
 cdef class Query:
@@ -174,11 +185,23 @@ cdef class Postings:
             free(self.file)
 
     def add(self, int64_t id, int classes, bytes entry):
-        cdef const uint8_t *start = checked(entry, needs_lists=True)
-        checked_classes(classes)
-        remove_template(self.file, id)
-        if not add_template(self.file, id, classes, start):
-            raise MemoryError
+        self.add_block(posted(id, classes, entry), ALL_CLASSES, 0)
+
+    def add_block(self, bytes block not None, int of_any, int of_none):
+        cdef const char *start = block
+        cdef size_t left = len(block), size
+        cdef const Posted *one
+        while left:
+            one = <const Posted *>start
+            size = posted_size(one, left)
+            if not size:
+                raise ValueError("damaged block of the index")
+            if one.bucket & of_any and not one.bucket & of_none:
+                remove_template(self.file, one.id)
+                if not add_template(self.file, one):
+                    raise MemoryError
+            start += size
+            left -= size
 
     def move(self, int64_t id, int classes):
         cdef uint32_t slot = link_to(self.file, id)[0]

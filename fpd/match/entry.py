@@ -13,7 +13,7 @@ from fpd.match.model import MODELS
 from fpd.match.patch import Patch, cut_patch
 from fpd.match.template import HALF_TURN_STEPS, TURN_STEPS, Template
 
-LAYOUT = 3  # raise it with any change to what `make_entry` writes, other than a retrained network
+LAYOUT = 3  # raise it with any change to what `make_entry` or `block_of` writes, except by retraining
 LISTS = 4096  # of the index, as in kernels/entry.h
 CENTROIDS = MODELS / "centroids.npz"
 _MODELS = ("descriptor", "record_quality", "centroids")  # those that shape an entry

@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fpd.match._kernels import Postings
+from fpd.match._kernels import Postings, posted
 from fpd.match.effort import MIN_SHORTLIST, Effort
 from fpd.match.entry import Query, make_query
 from fpd.match.scoring import score
@@ -61,6 +61,11 @@ class LeanIndex:
             self._postings.add(template_id, classes, entry)
             for added in self._added_for_search.values():
                 added[template_id] = classes
+
+    def add_block(self, block: bytes, of_any: Iterable[HenryClass], of_none: Iterable[HenryClass]) -> None:
+        """Adds those of `block_of`'s templates that are filed so. No search of them may be under way."""
+        with self._lock:
+            self._postings.add_block(block, class_bits(tuple(of_any)), class_bits(tuple(of_none)))
 
     def refile(self, template_id: int, partitions: Iterable[HenryClass]) -> None:
         """Does nothing if the template is not in the index."""
@@ -150,6 +155,11 @@ class Index(LeanIndex):
         """The best `limit` of the templates that are filed under any of the partitions."""
         with self.searching(make_query(template), partitions, limit) as finish:
             return finish(self.entries)
+
+
+def block_of(templates: Iterable[tuple[int, tuple[HenryClass, ...], bytes]]) -> bytes:
+    """What the index holds of these ids, partitions and entries, in a third of their size."""
+    return b"".join(posted(id, class_bits(partitions), entry) for id, partitions, entry in templates)
 
 
 @cache

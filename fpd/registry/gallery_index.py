@@ -7,7 +7,7 @@ outside it.
 """
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from functools import partial
 from typing import NamedTuple
@@ -15,12 +15,13 @@ from typing import NamedTuple
 from fpd.gallery.database import Access
 from fpd.gallery.gallery import READERS_WAIT_S, Gallery
 from fpd.gallery.people import PersonRow
-from fpd.gallery.templates import Partitions, TemplateRow
+from fpd.gallery.templates import Partitions, TemplateRow, Templates
 from fpd.gallery.transaction import Transaction
 from fpd.match.effort import MIN_SHORTLIST
 from fpd.match.entry import Query, entry_version, make_entry, make_query
 from fpd.match.index import Hit, LeanIndex, Search
 from fpd.match.template import Template
+from fpd.registry import stored_index
 from fpd.registry.impressions import Impression
 from fpd.results import Candidate, DiskFull, Finger
 from fpd.verdict import CLASSES, HenryClass
@@ -78,6 +79,7 @@ class GalleryIndex:
         self._unsaved: dict[int, bytes] = {}  # entries that were derived, but that the gallery could not take
         self._gallery = gallery
         self._loaded: frozenset[HenryClass] = frozenset()
+        self._may_lack_blocks = True
         with gallery.reading() as transaction:
             self.total = transaction.templates.count()
 
@@ -86,22 +88,25 @@ class GalleryIndex:
         if wanted <= self._loaded:
             return
         with self._gallery.write_lock:
-            current = entry_version()
-            outdated = []
             with self._gallery.reading() as transaction:
-                missing = [
-                    filed_as
-                    for filed_as in transaction.templates.count_by_partitions()
-                    if wanted.intersection(filed_as) and not self._loaded.intersection(filed_as)
-                ]
-                for id, filed_as, version, entry in transaction.templates.descriptors(missing):
-                    if version == current:
-                        self.index.add(id, filed_as, entry)
-                    else:
-                        outdated.append(id)
+                outdated = self._load(transaction.templates, wanted)
             for start in range(0, len(outdated), REBUILD_BATCH):
                 self._rebuild(outdated[start : start + REBUILD_BATCH])
             self._loaded |= wanted
+            self.store_blocks(until_done=True)
+
+    def store_blocks(self, until_done: bool = False) -> None:
+        """Brings the stored index up to date, or nearer to that. A full disk only makes a restart slower."""
+        is_large = self.total >= stored_index.LEAST_TEMPLATES
+        if not (is_large and self._may_lack_blocks) or self._gallery.access is Access.READ:
+            return
+        with self._gallery.write_lock, suppress(DiskFull):
+            with self._gallery.reading() as transaction:
+                gaps = transaction.templates.blocks.gaps(entry_version())
+            self._may_lack_blocks = False
+            while stored_index.store_some_blocks(self._gallery, gaps) and until_done:
+                pass
+            self._may_lack_blocks = bool(gaps)
 
     def prepare_switch(self, successor: Gallery) -> Callable[[], None]:
         """Indexes the gallery that is about to replace this one. The function returned puts that to use."""
@@ -112,6 +117,7 @@ class GalleryIndex:
             self.index = fresh.index
             self._unsaved = fresh._unsaved
             self.total = fresh.total
+            self._may_lack_blocks = True
 
         return switch
 
@@ -169,10 +175,25 @@ class GalleryIndex:
                 self._drop(change.filed if change else [])
                 raise
             self._drop(change.removed)
+            self._may_lack_blocks = True
             self.total += len(change.filed) - len(change.removed)
             if change.needs_erasing:
                 # A reader that held up the last erasure is probably still there.
                 self._gallery.erase(0 if self._gallery.erasure_pending else READERS_WAIT_S)
+
+    def _load(self, templates: Templates, wanted: frozenset[HenryClass]) -> list[int]:
+        """Gives the ids of the templates that it had to leave out, as their entries are outdated."""
+        current = entry_version()
+        for block in templates.blocks.contents(current):
+            self.index.add_block(block, wanted, self._loaded)
+        outdated = []
+        for gap in templates.blocks.gaps(current):
+            for id, filed_as, version, entry in templates.descriptors(wanted, self._loaded, gap):
+                if version == current:
+                    self.index.add(id, filed_as, entry)
+                else:
+                    outdated.append(id)
+        return outdated
 
     def _drop(self, rows: list[TemplateRow]) -> None:
         for row in rows:

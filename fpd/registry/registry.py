@@ -126,6 +126,7 @@ class Registry:
             self.gallery.erase()
         self._residue.log.file.flush()
         self._reserve.fill()
+        self.gallery_index.store_blocks()
         self.clock.maintain()
         self.roster.maintain()
 

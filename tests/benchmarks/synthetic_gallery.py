@@ -61,9 +61,10 @@ def take_back_to_0_5_0(path, version):
             db.executescript("""
                 drop table groups;
                 drop table directions;
+                drop table blocks;
                 drop table if exists served;
                 alter table audit drop column detail;
-                delete from _sqlite_migrations where name = 'create_format_2';
+                delete from _sqlite_migrations where name != 'create_format_1';
                 pragma user_version = 1;
             """)
     for side_file in path.parent.glob(f"{path.name}.*"):

@@ -139,8 +139,9 @@ def test_only_the_asked_partitions_are_read(gallery):
     with gallery.writing() as tables:
         for number, partitions in enumerate(["L", "WL", "R", "W"]):
             put(tables, number, 1, partitions)
-        wanted = [filed for filed in tables.templates.count_by_partitions() if HenryClass.LEFT_LOOP in filed]
-        assert [row[3].decode() for row in tables.templates.descriptors(wanted)] == [name(0), name(1)]
+        left = [HenryClass.LEFT_LOOP]
+        assert [row[3].decode() for row in tables.templates.descriptors(left)] == [name(0), name(1)]
+        assert [row[3].decode() for row in tables.templates.descriptors(of_none=left)] == [name(2), name(3)]
     assert gallery.census().partitions == {"A": 0, "T": 0, "L": 2, "R": 1, "W": 2}
 
 

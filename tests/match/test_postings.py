@@ -1,5 +1,6 @@
 """The inverted file's kernels, against slow and obvious versions."""
 
+from contextlib import suppress
 from functools import cache
 
 import numpy as np
@@ -8,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from fpd.evaluation.fill import Fill
-from fpd.match._kernels import Postings
+from fpd.match._kernels import Postings, posted
 from fpd.match.entry import LISTS, Query, centroids, make_entry, make_query
 from tests.match.synthetic import from_points, template
 
@@ -151,3 +152,14 @@ def test_random_bytes_of_the_right_length_are_held_safely(count, side, seed):
     assert np.isfinite(list(vote(postings).values())).all()
     assert postings.count(ALL, only_records=True) == 1 - seed % 2
     assert postings.remove(1)
+
+
+@given(st.integers(0, 2000), st.integers(0, 2000), st.binary(max_size=3))
+def test_a_block_that_is_cut_or_altered_is_refused_or_held_safely(end, place, other):
+    block = posted(1, 1, entries()[0]) + posted(2, 2, entries()[1])
+    postings = Postings()
+    with suppress(ValueError):
+        postings.add_block((block[:place] + other + block[place + len(other) :])[:end], ALL, 0)
+    assert np.isfinite(list(vote(postings).values())).all()
+    assert all(map(postings.remove, postings.ids(ALL)))
+    assert postings.count(ALL) == 0

@@ -3,6 +3,7 @@
  * Each set of partitions has lists of its own, so a search touches no other partition's memory.
  */
 #pragma once
+#include <stddef.h>
 #include <stdlib.h>
 
 #include "entry.h"
@@ -40,6 +41,17 @@ typedef struct {
     uint8_t bucket;  /* 0 if the slot is free */
     uint8_t count;
 } Slot;
+
+/* What the file holds of one template, as it is stored. Only `count` of its minutiae are there. */
+typedef struct __attribute__((packed)) {
+    int64_t id;
+    uint8_t bucket, count;
+    struct __attribute__((packed)) {
+        uint8_t code[POSTED_CODE_BYTES];
+        uint8_t angle, x, y;
+        uint16_t list;
+    } minutiae[MAX_POSTED];
+} Posted;
 
 /* All zeros is an empty one. */
 typedef struct {
@@ -125,26 +137,47 @@ static int ensure_free_slot(InvertedFile *file) {
 
 KERNEL uint8_t posted_place(int px) { return least(most(px / PLACE_PX, 0), 255); }
 
-/* The id is not in the file, and the entry has its lists. Its best minutiae come first. */
-static int add_template(InvertedFile *file, int64_t id, int classes, const uint8_t *bytes) {
-    if (!ensure_free_slot(file)) return 0;
+/* The entry has its lists, at its end. Its best minutiae come first. */
+static void make_posted(int64_t id, int classes, const uint8_t *bytes, size_t size, Posted *out) {
     Entry entry = open_entry(bytes);
-    uint32_t number = file->free_slot;
-    int bucket = classes | (entry.measured ? 0 : OF_RECORDS);
-    Slot slot = {.id = id, .bucket = bucket, .count = least(entry.count, MAX_POSTED)};
-    if (!(slot.lists = malloc(slot.count * sizeof *slot.lists + 1))) return 0;
-    memcpy(slot.lists, entry.cells + entry.rows * entry.columns, slot.count * sizeof *slot.lists);
-    Posting postings[MAX_POINTS];
-    for (int k = 0; k < slot.count; k++) {
-        Point point = entry.points[k];
-        postings[k] = (Posting){0, 0, number, point.angle, posted_place(point.x), posted_place(point.y)};
-        memcpy(&postings[k], entry.codes + k * CODE_BYTES, POSTED_CODE_BYTES);
-        slot.lists[k] %= LISTS;
+    const uint8_t *lists = bytes + size - entry.count * sizeof(uint16_t);
+    out->id = id;
+    out->bucket = classes | (entry.measured ? 0 : OF_RECORDS);
+    out->count = least(entry.count, MAX_POSTED);
+    for (int k = 0; k < out->count; k++) {
+        memcpy(out->minutiae[k].code, entry.codes + k * CODE_BYTES, POSTED_CODE_BYTES);
+        out->minutiae[k].angle = entry.points[k].angle;
+        out->minutiae[k].x = posted_place(entry.points[k].x);
+        out->minutiae[k].y = posted_place(entry.points[k].y);
+        out->minutiae[k].list = lists[2 * k] | lists[2 * k + 1] << 8;
     }
-    if (!post(file, bucket, &slot, postings)) return free(slot.lists), 0;
+}
+
+/* Its length in bytes, or 0 if the `available` ones begin with none that is sound. */
+static size_t posted_size(const Posted *posted, size_t available) {
+    size_t header = offsetof(Posted, minutiae);
+    if (available < header || posted->count > MAX_POSTED) return 0;
+    if (posted->bucket >= BUCKETS || !(posted->bucket & ALL_CLASSES)) return 0;
+    size_t size = header + posted->count * sizeof *posted->minutiae;
+    return size <= available ? size : 0;
+}
+
+/* Its id is not in the file. */
+static int add_template(InvertedFile *file, const Posted *posted) {
+    if (!ensure_free_slot(file)) return 0;
+    uint32_t number = file->free_slot;
+    Slot slot = {.id = posted->id, .bucket = posted->bucket, .count = posted->count};
+    if (!(slot.lists = malloc(slot.count * sizeof *slot.lists + 1))) return 0;
+    Posting postings[MAX_POSTED];
+    for (int k = 0; k < slot.count; k++) {
+        postings[k] = (Posting){0, 0, number, posted->minutiae[k].angle, posted->minutiae[k].x, posted->minutiae[k].y};
+        memcpy(&postings[k], posted->minutiae[k].code, POSTED_CODE_BYTES);
+        slot.lists[k] = posted->minutiae[k].list % LISTS;
+    }
+    if (!post(file, slot.bucket, &slot, postings)) return free(slot.lists), 0;
     file->free_slot = file->slots[number].next;
     file->slots[number] = slot;
-    *link_to(file, id) = number;
+    *link_to(file, slot.id) = number;
     return 1;
 }
 
