@@ -1,4 +1,4 @@
-"""Runs ONNX networks. This is the only module that imports onnxruntime."""
+"""Runs ONNX networks. The package imports onnxruntime nowhere else."""
 
 import os
 from pathlib import Path

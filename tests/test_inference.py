@@ -37,9 +37,11 @@ def test_telemetry_is_off_before_onnxruntime_loads_whatever_was_inherited(tmp_pa
     assert not list(tmp_path.iterdir())
 
 
-def test_only_one_module_imports_onnxruntime():
+def test_onnxruntime_is_imported_only_by_the_module_that_silences_it_or_after_that():
     sources = [path for package in ("fpd", "sensor", "training") for path in (ROOT / package).rglob("*.py")]
     importers = [
         p for p in sources if re.search(r"^\s*(import|from) onnxruntime", p.read_text(), re.MULTILINE)
     ]
-    assert importers == [ROOT / "fpd" / "inference.py"]
+    quantising = ROOT / "training" / "quantising.py"
+    assert importers == [ROOT / "fpd" / "inference.py", quantising]
+    assert re.search(r"^import fpd.inference.*^from onnxruntime", quantising.read_text(), re.M | re.S)

@@ -2,6 +2,7 @@
 
 # ruff: noqa: E402
 from dataclasses import replace
+from itertools import pairwise
 
 import numpy as np
 import pytest
@@ -71,14 +72,17 @@ def test_the_exported_recursive_network_equals_the_one_that_was_trained(training
     recursive_net.save(network, tmp_path)
     dpags = [recursive_net._dpag(ExpertInput(flow_of(one))) for one in training_set.rolled]
     exported = Network(tmp_path / MODEL_FILE)
-    logits = np.array([exported(**dpag.arrays._asdict()) for dpag in dpags])
-    assert logits == pytest.approx(network.forward_many(dpags).detach().numpy(), abs=1e-4)
+    for pair in pairwise(dpags):
+        logits = exported(**recursive_net.network_inputs(*(dpag.arrays for dpag in pair)))
+        assert logits == pytest.approx(network.forward_many(pair).detach().numpy(), abs=1e-4)
 
 
-def test_the_orientation_network_learns_its_prints(training_set):
+def test_the_orientation_network_learns_its_prints_and_knows_them_in_8_bits(training_set, tmp_path):
     small = orientation_net.OrientationHyperparameters(steps=150, pairs=8, width=8)
     network = orientation_net.fit(training_set, small).eval()
-    logits = network(torch.from_numpy(np.stack([canvas(flow_of(one)) for one in training_set.rolled])))
+    orientation_net.save(network, replace(training_set, size=Size.FULL), tmp_path)
+    exported = Network(tmp_path / orientation_net.MODEL_FILE)
+    logits = exported(canvas=np.stack([canvas(flow_of(one)) for one in training_set.rolled]))
     assert "".join(CLASSES[index] for index in logits[:, : len(CLASSES)].argmax(1)) == "ATLRW"
 
 
@@ -150,7 +154,7 @@ def test_the_restorers_truth_turns_and_mirrors_with_its_piece(originals, seed):
 def test_the_restorer_soon_beats_the_filter_bank_and_is_exported_for_any_size(originals, tmp_path):
     small = restorer.RestorerHyperparameters(steps=120, batch=4, width=8)
     network = restorer.fit(originals, small, seed=0, workers=0)
-    restorer.save(network, tmp_path)
+    restorer.save(network, restorer.typical_inputs(originals, 10, seed=0), tmp_path)
     exported = Network(tmp_path / MODEL.name)
     rng = np.random.default_rng(1)
     errors = []
@@ -163,4 +167,4 @@ def test_the_restorer_soon_beats_the_filter_bank_and_is_exported_for_any_size(or
 
     inputs = {name: p[None] for name, p in network_inputs(filter_ridges(image.grey[:48, :80])).items()}
     trained = network(*map(torch.from_numpy, inputs.values())).detach().numpy()
-    assert exported(**inputs) == pytest.approx(trained, abs=1e-3)
+    assert np.abs(exported(**inputs) - trained).mean() < 0.05 * trained.std()  # it is rounded to 8 bits

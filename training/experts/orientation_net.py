@@ -4,7 +4,7 @@ Live fingers are model-labelled: each is taught the class that the network gives
 together, so an impression that hides the delta learns from those that show it.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -16,6 +16,8 @@ from torch import nn
 from fpd.classify.experts.orientation_net import CANVAS_CELLS, MODEL_FILE, canvas
 from fpd.classify.odds import MIRRORED_CLASSES
 from fpd.ridges.orientation_field import OrientationField
+from fpd.ridges.restorer import Restorer
+from fpd.ridges.ridge_map import map_ridges
 from fpd.verdict import CLASSES, HenryClass
 from training.augmentation import Augmenter, Variety
 from training.experts.flow_dataset import FlowDataset
@@ -24,6 +26,7 @@ from training.export import export_onnx
 from training.layers import Residual, channels_last_kernels, layer
 from training.muon import Optimiser
 from training.prints import ListedPrint
+from training.quantising import Inputs, quantise
 from training.smudging import OtherFlows, other_flows
 from training.training_set import Size, TrainingSet
 
@@ -56,6 +59,7 @@ FLAT_SHARE_OF_PARTS = 0.17  # thinned and live prints show only part of the fing
 LIVE_MISPLACED_SHARE = 0.4
 TURN_WEIGHT = 0.3  # in the loss, of telling which way is up against telling the class
 LABELLING_BATCH = 64  # canvases at once, to bound the memory
+TYPICAL_PRINTS = 200  # that show the range of each layer's values
 REPORT_STEPS = 350
 FORM_WEIGHTS = {"full": 2.2, "small": 0.9, "thinned": 1.0}  # whole prints are the fewest, and the most real
 RELABEL_AT = (0.3, 0.55, 0.8)  # shares of the training after which live fingers are labelled afresh
@@ -72,7 +76,8 @@ def _with_bends(canvas: torch.Tensor) -> torch.Tensor:
     """
     vectors = canvas[:, :2]
     length = canvas[:, 2:]
-    smooth = nn.functional.avg_pool2d(vectors * length, 3, 1, 1)
+    box = torch.full((2, 1, 3, 3), 1 / 9, device=canvas.device)  # onnxruntime's own pooling is slow
+    smooth = nn.functional.conv2d(vectors * length, box, padding=1, groups=2)
     unit = smooth / (smooth.square().sum(1, keepdim=True) + 1e-3).sqrt() * (length > 0)
     padded = nn.functional.pad(unit, (1, 1, 1, 1))
     across = _cross(padded[..., 1:-1, :-2], padded[..., 1:-1, 2:])
@@ -213,6 +218,21 @@ def fit(training_set: TrainingSet, hyperparameters: OrientationHyperparameters) 
     return network.cpu()
 
 
+def _typical_inputs(training_set: TrainingSet) -> Iterator[Inputs]:
+    prints = [*training_set.rolled, *training_set.live]
+    rng = np.random.default_rng(training_set.seed)
+    restorer = Restorer()
+    for index in rng.permutation(len(prints))[: training_set.size.scaled(TYPICAL_PRINTS)]:
+        flow = restorer.restore(map_ridges(prints[index].frame()))
+        yield {"canvas": np.stack([canvas(flow), canvas(flow.mirrored()), canvas(flow.turned(2))])}
+
+
+def save(network: OrientationNet, training_set: TrainingSet, folder: Path) -> None:
+    path = folder / MODEL_FILE
+    export_onnx(network, path, canvas=torch.zeros(1, 3, CANVAS_CELLS, CANVAS_CELLS))
+    layers = "/features/features.0/features.0.0/Conv", "/features/features.7/Add"
+    quantise(path, *layers, _typical_inputs(training_set))
+
+
 def train(training_set: TrainingSet, folder: Path) -> None:
-    network = fit(training_set, HYPERPARAMETERS[training_set.size])
-    export_onnx(network, folder / MODEL_FILE, canvas=torch.zeros(1, 3, CANVAS_CELLS, CANVAS_CELLS))
+    save(fit(training_set, HYPERPARAMETERS[training_set.size]), training_set, folder)

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from torch import nn
 
 from fpd.classify.expert_input import ExpertInput
-from fpd.classify.experts.recursive_net import MODEL_FILE, DpagArrays
+from fpd.classify.experts.recursive_net import MODEL_FILE, DpagArrays, network_inputs
 from fpd.classify.odds import MIRRORED_CLASSES
 from fpd.graphs.dpag import EDGE_LABEL, NODE_LABEL, SLOTS
 from fpd.graphs.regions import MAX_REGIONS
@@ -93,9 +93,9 @@ class RecursiveNet(nn.Module):
         return logits
 
     def forward(
-        self, node_labels: torch.Tensor, edge_labels: torch.Tensor, links: torch.Tensor
+        self, node_labels: torch.Tensor, edge_labels: torch.Tensor, links: torch.Tensor, sources: torch.Tensor
     ) -> torch.Tensor:
-        """One graph, as exported. Updating all nodes at once is exact after as many sweeps as it is deep."""
+        """Two graphs, as exported. Updating all nodes at once is exact after a sweep for each level."""
         read = self.read((node_labels - self.mean) / self.deviation)
         own = self.own(read)
         gates = self._gates(edge_labels, links[:, 2])
@@ -103,8 +103,11 @@ class RecursiveNet(nn.Module):
         is_parent = (torch.arange(node_labels.shape[0])[:, None] == links[:, 0]).float()
         states = own.tanh()
         for _ in range(MAX_REGIONS):
-            states = (own + self.inherit(is_parent @ (gates * states[children]))).tanh()
-        return self._logits(states[0], (read + self.respond(states)).amax(0))
+            heard = is_parent @ (gates * states[children])
+            states = torch.addmm(own, heard, self.inherit.weight.T).tanh()
+        responses = read + self.respond(states)
+        strongest = torch.stack([responses[: sources[1]].amax(0), responses[sources[1] :].amax(0)])
+        return self._logits(states[sources], strongest)
 
     def forward_many(
         self, dpags: Sequence[LayeredDpag], noise: float = 0, node_dropout: float = 0
@@ -183,10 +186,12 @@ def fit(training_set: TrainingSet, hyperparameters: RecursiveHyperparameters) ->
 
 
 def save(network: RecursiveNet, folder: Path) -> None:
-    labels = {"node_labels": torch.zeros(3, NODE_LABEL), "edge_labels": torch.zeros(2, EDGE_LABEL)}
-    export_onnx(network, folder / MODEL_FILE, **labels, links=torch.tensor([[0, 1, 0], [1, 2, 0]]))
+    labels = np.zeros((3, NODE_LABEL), np.float32), np.zeros((2, EDGE_LABEL), np.float32)
+    graph = DpagArrays(*labels, links=np.array([[0, 1, 0], [1, 2, 0]]))
+    examples = {name: torch.from_numpy(values) for name, values in network_inputs(graph, graph).items()}
+    export_onnx(network, folder / MODEL_FILE, **examples)
     model = onnx.load(folder / MODEL_FILE)
-    for tensor, counts in zip(model.graph.input, ("nodes", "edges", "edges"), strict=True):
+    for tensor, counts in zip(model.graph.input, ("nodes", "edges", "edges", "graphs"), strict=True):
         tensor.type.tensor_type.shape.dim[0].dim_param = counts  # the inputs are not one batch
     onnx.save(model, folder / MODEL_FILE)
 

@@ -1,6 +1,6 @@
 """Trains the network that finds a clear print's orientation field in poor images of it."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -16,6 +16,7 @@ from fpd.ridges.restorer import MODEL, network_inputs
 from training.export import export_onnx
 from training.layers import Residual, channels_last_kernels, layer
 from training.muon import Optimiser
+from training.quantising import Inputs, quantise
 from training.restorer.damage import poor_image
 from training.restorer.originals import SHAPE, Original, original
 from training.textures import Plane
@@ -23,6 +24,7 @@ from training.training_set import Size, TrainingSet
 
 BEND_WEIGHT = 5  # cores and deltas are few cells, but decide the class
 WHOLLY_SKIN = 0.9  # of a cell. At the rim the field only seems to bend
+TYPICAL_IMAGES = 200  # that show the range of each layer's values
 
 Example = tuple[Plane, Plane, Plane]  # waves, cells and truth
 
@@ -121,14 +123,25 @@ def fit(
     return network
 
 
-def save(network: RestorerNet, folder: Path) -> None:
+def typical_inputs(originals: Sequence[Original], count: int, seed: int) -> Iterator[Inputs]:
+    images = _PoorImages(originals, count, seed)
+    for index in range(count):
+        waves, cells, _ = images[index]
+        yield {"waves": waves[None], "cells": cells[None]}
+
+
+def save(network: RestorerNet, typical: Iterable[Inputs], folder: Path) -> None:
+    """The first layer stays in floating point, in which a single plane is filtered faster."""
     inputs = network_inputs(filter_ridges(np.zeros(SHAPE, np.float32)))
     examples = {name: torch.from_numpy(planes[None]) for name, planes in inputs.items()}
     export_onnx(network, folder / MODEL.name, (2, 3), **examples)
+    layers = "/ridges/ridges.1/ridges.1.0/Conv", "/fine_again/Add"
+    quantise(folder / MODEL.name, *layers, typical)
 
 
 def train(training_set: TrainingSet, folder: Path) -> None:
     prints = track(training_set.rolled, "Mapping ridges")
     originals = [original(listed.frame(), thinned=listed.source == "thinned") for listed in prints]
     hyperparameters = TRIAL if training_set.size is Size.TRIAL else RestorerHyperparameters()
-    save(fit(originals, hyperparameters, training_set.seed), folder)
+    typical = typical_inputs(originals, training_set.size.scaled(TYPICAL_IMAGES), training_set.seed)
+    save(fit(originals, hyperparameters, training_set.seed), typical, folder)

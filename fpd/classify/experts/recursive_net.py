@@ -1,7 +1,7 @@
 """The expert that runs a recursive neural network over the DPAG. Serrau's thesis, section 3.4.2."""
 
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,7 +16,7 @@ MODEL_FILE = "recursive-net.onnx"
 
 
 class DpagArrays(NamedTuple):
-    """The network's inputs, by name."""
+    """A graph as the network reads it."""
 
     node_labels: NDArray[np.float32]  # (nodes, NODE_LABEL), the super-source first
     edge_labels: NDArray[np.float32]  # (edges, EDGE_LABEL)
@@ -27,6 +27,18 @@ class DpagArrays(NamedTuple):
         links = dpag.links.copy()
         links[:, 2] = np.minimum(links[:, 2], SLOTS)
         return cls(dpag.node_labels, dpag.edge_labels, links)
+
+
+def network_inputs(one: DpagArrays, other: DpagArrays) -> dict[str, NDArray[Any]]:
+    """Join two graphs into one, as a run takes nearly as long for few nodes as for many."""
+    second_source = len(one.node_labels)
+    renumbered_links = np.add(other.links, (second_source, second_source, 0))
+    return {
+        "node_labels": np.concatenate([one.node_labels, other.node_labels]),
+        "edge_labels": np.concatenate([one.edge_labels, other.edge_labels]),
+        "links": np.concatenate([one.links, renumbered_links]),
+        "sources": np.array([0, second_source]),
+    }
 
 
 class RecursiveNetExpert:
@@ -40,10 +52,6 @@ class RecursiveNetExpert:
         """
         if not len(expert_input.regions):
             return None
-        plain = self._logits(expert_input)
-        mirrored = self._logits(expert_input.mirrored)
+        graphs = [DpagArrays.from_dpag(view.dpag_arrays) for view in (expert_input, expert_input.mirrored)]
+        plain, mirrored = self._network(**network_inputs(*graphs))
         return softmax((plain + mirrored[MIRRORED_CLASSES]) / 2)
-
-    def _logits(self, expert_input: ExpertInput) -> NDArray[np.float32]:
-        inputs = DpagArrays.from_dpag(expert_input.dpag_arrays)
-        return self._network(**inputs._asdict())
