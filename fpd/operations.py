@@ -316,7 +316,10 @@ class AsyncOperations(ABC):
     async def import_records(
         self, person: str, records: Iterable[Record], replace: bool = False, *, request_id: str = ""
     ) -> list[Enrolment]:
-        """Enrols one person from ISO 19794-2 or ANSI 378 records: all their new fingers, or none."""
+        """Enrols one person from standard records of minutiae or of images: all their new fingers, or none.
+
+        Of image records, slaps are passed over, and a finger with no usable print is refused alone.
+        """
         request = protocol.Import(person, list(records), replace, id=request_id)
         return await self._ask(request, list[Enrolment])
 

@@ -261,7 +261,7 @@ class Person(Struct, frozen=True, kw_only=True):
 
 
 class Record(Struct, frozen=True):
-    """An ISO 19794-2 or ANSI 378 minutiae record. `finger`, if set, overrides the position in `data`."""
+    """A standard record of minutiae or of images. `finger`, if set, overrides the position in `data`."""
 
     data: bytes
     finger: Finger | None = None

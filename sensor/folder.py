@@ -6,11 +6,13 @@ scanner opened are ignored, because an old touch must not open a door. No file i
 
 import os
 import time
+from dataclasses import replace
 from pathlib import Path
 
 from sensor.arrivals import Arrival, ArrivalQueue
 from sensor.clock import as_monotonic
 from sensor.folder_watch import MISSING, FolderWatch
+from sensor.frame import Frame
 from sensor.images import ImageError, read_image
 from sensor.scanner import Lifted, Outage, ScannerSettings, ScannerUnavailable, Touch, UnreadableFile
 
@@ -83,15 +85,22 @@ class FolderScanner:
             if not path.is_file():  # opening a pipe would block
                 return None
             status = path.lstat()
-            pixels = read_image(path, min(self._settings.dpi, self._settings.dpi_down)).pixels
+            frame = self._frame(path)
         except (ImageError, OSError) as error:
             if arrival.retry_at is None:
                 self._queue.retry(arrival)
                 return None
             raise UnreadableFile(_printable(str(path)), _printable(str(error))) from error
         self._queue.mark_served(arrival, status)
-        frame = self._settings.frame(pixels)
         return Touch(frame, touched_at=as_monotonic(arrival.arrived_at), file=_printable(str(path)))
+
+    def _frame(self, path: Path) -> Frame:
+        settings = self._settings
+        if settings.dpi != settings.dpi_down:
+            coarser = min(settings.dpi, settings.dpi_down)
+            return settings.frame(read_image(path, coarser, as_stated=False).pixels)
+        frame = read_image(path, settings.dpi)  # an image record may state another resolution
+        return replace(settings.frame(frame.pixels), dpi=frame.dpi)
 
     def _explain(self, error: OSError) -> ScannerUnavailable:
         if isinstance(error, MISSING):

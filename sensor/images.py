@@ -1,4 +1,4 @@
-"""Reads image files as frames: PNG, JPEG, TIFF, BMP, PGM or WSQ, told apart by content."""
+"""Reads image files and standard image records as frames. Formats are told apart by content."""
 
 import atexit
 import os
@@ -13,7 +13,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sensor import decoder
-from sensor.frame import DEFAULT_DPI, Frame
+from sensor.frame import DEFAULT_DPI, MAX_ASPECT, Frame, with_square_pixels
+from sensor.image_records.positions import single_fingers
+from sensor.image_records.splitting import is_image_record
+from sensor.image_records.stored_image import Caption
 
 MAX_BYTES = 32 << 20  # the largest image allowed, as uncompressed RGB
 MAX_PIXELS = 10_000_000  # four fingers at 1,000 dpi fit; also holds after enlarging to 500 dpi
@@ -36,31 +39,61 @@ class ImageError(ValueError):
         return f"{self.name}: {self.cause}"
 
 
-def read_image(path: Path, dpi: float = DEFAULT_DPI) -> Frame:
-    """Read an image file. Raises `ImageError`."""
+def read_image(path: Path, dpi: float = DEFAULT_DPI, *, as_stated: bool = True) -> Frame:
+    """Read a file as `decode_image` does. Raises `ImageError`."""
     try:
         with Path(path).open("rb") as file:
             data = file.read(MAX_BYTES + 1)
     except OSError as error:
         cause = error.strerror or str(error)
         raise ImageError(str(path), cause.lower()) from error
-    return decode_image(data, str(path), dpi)
+    return decode_image(data, str(path), dpi, as_stated=as_stated)
 
 
-def decode_image(data: bytes, name: str, dpi: float = DEFAULT_DPI) -> Frame:
-    """Decode an image, safely for any bytes and from any thread. `name` is for error messages."""
+def decode_image(
+    data: bytes, name: str, dpi: float = DEFAULT_DPI, *, index: int | None = None, as_stated: bool = True
+) -> Frame:
+    """Decode an image, safely for any bytes and from any thread. `name` is for error messages.
+
+    An image record must be of one finger, unless `index` picks one of its `captions`. The resolution that it
+    states counts, unless `dpi` is not the default or `as_stated` is false.
+    """
     if not MIN_DPI <= dpi <= MAX_DPI:
         raise ImageError(name, f"a resolution of {dpi:g} dpi is not between {MIN_DPI:g} and {MAX_DPI:g}")
-    if not data:
-        raise ImageError(name, "the file is empty")
-    if len(data) > MAX_BYTES:
-        raise ImageError(name, f"the file is over the limit of {MAX_BYTES >> 20} MiB")
-    share_allowed = min(1.0, dpi / DEFAULT_DPI) ** 2  # a coarse image will be enlarged
-    mode, body = _ask_decoder(data, max_pixels=round(MAX_PIXELS * share_allowed))
-    if mode == "error":
-        raise ImageError(name, body.decode(errors="replace"))
+    across = down = dpi
+    if is_image_record(data):
+        listed = captions(data, name)
+        index = _only_finger(listed, name) if index is None else index
+        if as_stated and dpi == DEFAULT_DPI and _states_resolution(listed[index]):
+            _, across, down = listed[index]
+    enlarged_dpi = max(across, down, DEFAULT_DPI)
+    max_pixels = round(MAX_PIXELS * across * down / enlarged_dpi**2)
+    mode, body = _ask_decoder(f"{max_pixels} {index or 0}", data, name)
     (width,) = decoder.WIDTH.unpack_from(body)
-    return Frame(_grey_levels(mode, body).reshape(-1, width), dpi)
+    return with_square_pixels(_grey_levels(mode, body).reshape(-1, width), across, down)
+
+
+def captions(record: bytes, name: str) -> list[Caption]:
+    """List the images of a file for which `is_image_record` holds. Raises `ImageError`."""
+    _, body = _ask_decoder(decoder.LIST, record, name)
+    return [Caption(*values) for values in decoder.CAPTION.iter_unpack(body)]
+
+
+def _only_finger(listed: list[Caption], name: str) -> int:
+    """Give the index of a finger's first image. Which of several fingers is meant cannot be guessed."""
+    try:
+        fingers = single_fingers([caption.position for caption in listed])
+    except ValueError as error:
+        raise ImageError(name, str(error)) from error
+    count = len(set(fingers.values()))
+    if count > 1:
+        raise ImageError(name, f"the record holds {count} fingers; give one, or enrol all with `fpd import`")
+    return min(fingers)
+
+
+def _states_resolution(caption: Caption) -> bool:
+    coarser, finer = sorted((caption.dpi, caption.vertical_dpi))
+    return coarser >= MIN_DPI and finer <= min(MAX_DPI, coarser * MAX_ASPECT)
 
 
 def _grey_levels(mode: str, body: bytes) -> NDArray[np.uint8]:
@@ -143,19 +176,25 @@ def _as_8_bits(samples: NDArray[np.uint8 | np.float32], brightest: float) -> NDA
 _idle_decoders: list["subprocess.Popen[bytes]"] = []  # as many as have ever been busy at once
 
 
-def _ask_decoder(data: bytes, max_pixels: int) -> tuple[str, bytes]:
+def _ask_decoder(subject: str, data: bytes, name: str) -> tuple[str, bytes]:
+    if not data:
+        raise ImageError(name, "the file is empty")
+    if len(data) > MAX_BYTES:
+        raise ImageError(name, f"the file is over the limit of {MAX_BYTES >> 20} MiB")
     process = _take_decoder()
     assert process.stdin and process.stdout
     try:
-        decoder.send(process.stdin, str(max_pixels), data)
-        reply = decoder.receive(process.stdout)
+        decoder.send(process.stdin, subject, data)
+        answer, body = decoder.receive(process.stdout)
     except BaseException as error:  # also Ctrl-C, after which the pipes are out of step
         _stop(process)
         if isinstance(error, EOFError | BrokenPipeError):
-            return "error", b"the image is damaged: its decoder crashed or took too long"
+            raise ImageError(name, "the image is damaged: its decoder crashed or took too long") from None
         raise
     _idle_decoders.append(process)
-    return reply
+    if answer == "error":
+        raise ImageError(name, body.decode(errors="replace"))
+    return answer, body
 
 
 def _take_decoder() -> "subprocess.Popen[bytes]":
@@ -171,12 +210,16 @@ def _take_decoder() -> "subprocess.Popen[bytes]":
 
 
 def _start_decoder() -> "subprocess.Popen[bytes]":
+    paths = list(filter(None, sys.path))
+    home = str(Path(decoder.__file__).parents[1])
+    if home not in paths:  # in a checkout, this package can be found by other means
+        paths.insert(0, home)
     process = subprocess.Popen(
         [sys.executable, "-S", "-P", decoder.__file__],
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
         stderr=subprocess.DEVNULL,
-        env=os.environ | {"PYTHONPATH": os.pathsep.join(filter(None, sys.path))},
+        env=os.environ | {"PYTHONPATH": os.pathsep.join(paths)},
         start_new_session=True,  # Ctrl-C is for its parent; it ends when its input does
     )
     assert process.stdout

@@ -5,16 +5,14 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Protocol
 
-import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from sensor.frame import DEFAULT_DPI, Frame
+from sensor.frame import DEFAULT_DPI, MAX_ASPECT, Frame, with_square_pixels
 from sensor.images import MAX_DPI, MIN_DPI
 
 BAUDS = tuple(9600 * step for step in range(1, 13))  # all that a UART module can be set to
 MAX_IMAGE_SIDE = 4096  # pixels
-MAX_ASPECT = 3.0  # of a pixel's sides; beyond it a resolution was mistyped
 
 
 @dataclass(frozen=True)
@@ -57,17 +55,13 @@ class ScannerSettings:
 
     def frame(self, pixels: NDArray[np.uint8]) -> Frame:
         """Make a frame of the scanner's own pixels: square, upright, with dark ridges."""
-        dpi = max(self.dpi, self.dpi_down)  # the coarser direction is enlarged, so no detail is lost
-        if self.dpi_down != self.dpi:
-            across, down = dpi / self.dpi, dpi / self.dpi_down
-            squared = cv2.resize(pixels, None, fx=across, fy=down, interpolation=cv2.INTER_CUBIC)
-            pixels = np.asarray(squared, np.uint8)
-        pixels = np.rot90(pixels, -self.rotation // 90)
+        squared = with_square_pixels(pixels, self.dpi, self.dpi_down)
+        pixels = np.rot90(squared.pixels, -self.rotation // 90)
         if self.mirror:
             pixels = pixels[:, ::-1]
         if self.invert:
             pixels = ~pixels
-        return Frame(np.ascontiguousarray(pixels), dpi)
+        return Frame(np.ascontiguousarray(pixels), squared.dpi)
 
 
 @dataclass(frozen=True)

@@ -15,9 +15,9 @@ import numpy as np
 from fpd.calibration.clues import Clues
 from fpd.defaults import DEFAULT_FALSE_MATCH_RATE
 from fpd.engine.duplicates import group_by_finger
-from sensor.frame import DEFAULT_DPI
+from sensor.frame import DEFAULT_DPI, MAX_ASPECT
 from sensor.images import MAX_DPI, MIN_DPI
-from sensor.scanner import MAX_ASPECT, ScannerSettings
+from sensor.scanner import ScannerSettings
 
 LEAST_TOUCHES = 3  # so that one odd touch is outvoted
 DPI_STEP = 10  # an estimate is rounded to this, since it is far less exact

@@ -66,7 +66,7 @@ def _read(name: str) -> NDArray[np.uint8]:
     if Path(name).is_dir():
         raise BadImage(f"{name}: {NO_IMAGES}")
     try:
-        return read_image(Path(name)).pixels
+        return read_image(Path(name), as_stated=False).pixels
     except ImageError as error:
         raise BadImage(str(error)) from error
 

@@ -6,14 +6,30 @@ A file lies at PERSON/FINGER/any, PERSON/FINGER-any, PERSON/any or PERSON. The l
 import re
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from urllib.parse import quote, unquote
 
 from fpd.results import Finger, FpdError
+from sensor.image_records.splitting import START_BYTES, is_image_record
 
 _FINGER = re.compile(r"(left|right)[-_ ]?(thumb|index|middle|ring|little)", re.IGNORECASE)
-IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".tif", ".tiff", ".bmp", ".pgm", ".wsq")
+IMAGE_RECORD_SUFFIXES = (".fir", ".an2", ".eft", ".nist", ".nst")
+SHARED_SUFFIX = ".iso"  # of both image records and minutiae records
+IMAGE_SUFFIXES = (
+    ".png",
+    ".jpg",
+    ".jpeg",
+    ".tif",
+    ".tiff",
+    ".bmp",
+    ".pgm",
+    ".wsq",
+    ".jp2",
+    ".j2k",
+    *IMAGE_RECORD_SUFFIXES,
+)
 NO_IMAGES = f"holds no images; their names must end in {' '.join(IMAGE_SUFFIXES)}"
 _CLUTTER = {"thumbs.db", "desktop.ini", "__macosx"}
 
@@ -53,7 +69,7 @@ def images_below(folder: Path) -> Iterator[Path]:
     for path in _entries(folder):
         if path.is_dir() and not path.is_symlink():
             yield from images_below(path)
-        elif path.suffix.lower() in IMAGE_SUFFIXES:
+        elif _is_wanted(path, IMAGE_SUFFIXES):
             yield path
 
 
@@ -63,7 +79,7 @@ def survey(folder: Path, suffixes: Collection[str], contents: Contents) -> None:
     def take(file: Path, person: str, finger: Finger | None) -> None:
         if file.is_dir():
             contents.passed_over[file] = "not the folder of a finger, such as right-index"
-        elif file.suffix.lower() not in suffixes:
+        elif not _is_wanted(file, suffixes):
             contents.passed_over[file] = f"its name ends in none of {' '.join(suffixes)}"
         else:
             contents.people[unquote(person, errors="surrogateescape")][finger].append(file)
@@ -79,6 +95,17 @@ def survey(folder: Path, suffixes: Collection[str], contents: Contents) -> None:
             finger = _finger_in(entry.name)
             for file in _entries(entry) if finger and entry.is_dir() else [entry]:
                 take(file, top.name, finger)
+
+
+def _is_wanted(file: Path, suffixes: Collection[str]) -> bool:
+    suffix = file.suffix.lower()
+    if suffix in suffixes:
+        return True
+    if suffix != SHARED_SUFFIX or not file.is_file():
+        return False
+    with suppress(OSError), file.open("rb") as opened:
+        return is_image_record(opened.read(START_BYTES))
+    return False
 
 
 def _finger_in(name: str) -> Finger | None:

@@ -24,7 +24,11 @@ def _separator(text: str) -> str:
 Json = Annotated[bool, typer.Option("--json", help="Write one JSON object a line, and nothing else.")]
 Dpi = Annotated[
     float,
-    typer.Option("--dpi", metavar="N", help="The scanner's resolution. Tags in image files are ignored."),
+    typer.Option(
+        "--dpi",
+        metavar="N",
+        help="The scanner's resolution. Tags are ignored, but at 500 an image record's own counts.",
+    ),
 ]
 FalseMatchRate = Annotated[
     float | None,

@@ -7,7 +7,7 @@ import typer
 
 from fpd.cli.enrolment_report import BatchSummary
 from fpd.cli.exits import cleaning_up_on_signals
-from fpd.cli.folders import Contents, folder_name, survey
+from fpd.cli.folders import IMAGE_RECORD_SUFFIXES, Contents, folder_name, survey
 from fpd.cli.opening import open_fpd
 from fpd.cli.options import (
     AnyPersonId,
@@ -34,8 +34,11 @@ from fpd.results import (
     Refusal,
     person_id,
 )
+from sensor.image_records.splitting import is_image_record
 
-RECORD_SUFFIXES = (".iso", ".ist", ".ansi", ".fmr", ".dat", ".bin")
+RECORD_SUFFIXES = (".iso", ".ist", ".ansi", ".fmr", ".dat", ".bin", *IMAGE_RECORD_SUFFIXES)
+
+RecordFiles = list[tuple[Path, Finger | None]]  # each with the finger that its name or the user gives
 
 
 def export(
@@ -87,7 +90,10 @@ def import_records(
     runtime_dir: RuntimeDir = None,
     config: ConfigFile = None,
 ) -> None:
-    """Enrol from ISO/IEC 19794-2 (2005, 2011) or ANSI 378 records. If one is bad, none is imported."""
+    """Enrol from standard records of minutiae or of images. If one is bad, none is imported.
+
+    It reads ISO/IEC 19794-2 and -4, ANSI 378 and 381, and ANSI/NIST-ITL, whose slaps it passes over.
+    """
     summary = BatchSummary(as_json)
     contents = Contents()
     for path in paths:
@@ -100,17 +106,20 @@ def import_records(
         else:
             raise typer.BadParameter(f"{path} is a folder, which names its own people; --person takes files.")
     summary.pass_over(contents.passed_over)
-    people = _read_all(contents, finger, as_json)
+    people = _check_all(contents, finger, summary)
     with open_fpd(gallery, key_file, runtime_dir, config, "create") as fpd:
-        for name, records in progress(people.items(), "Importing"):
+        for name, files in progress(people.items(), "Importing"):
             try:
+                records = [Record(read_file(file), named_finger) for file, named_finger in files]
                 enrolments = fpd.import_records(name, records, replace=replace)
                 for enrolment in enrolments:
                     summary.count(enrolment)
                 reasons = {enrolment.reason for enrolment in enrolments}
-                if len(records) > 1 and not reasons <= {None, Refusal.ALREADY_ENROLLED}:
+                is_refused = not any(enrolments) and not reasons <= {Refusal.ALREADY_ENROLLED}
+                is_several = len(records) > 1 or is_image_record(records[0].data)
+                if is_refused and is_several:
                     summary.left_out.append(f"all records of {name}, who is imported whole or not at all")
-            except (BadRecord, BadRequest, Cancelled) as error:
+            except (BadImage, BadRecord, BadRequest, Cancelled) as error:
                 summary.fail(name, None, str(error))
     summary.finish()
     if not people:
@@ -140,21 +149,21 @@ def _write(folder: Path, person: str, records: list[Record], as_json: bool) -> i
     return len(records)
 
 
-def _read_all(contents: Contents, finger: Finger | None, as_json: bool) -> dict[str, list[Record]]:
-    """Names every bad file, and exits if there is one."""
-    from fpd.registry.enrolment import impressions_of
+def _check_all(contents: Contents, finger: Finger | None, summary: BatchSummary) -> dict[str, RecordFiles]:
+    """Names every bad file, and exits if there is one. Cards are large, so no file is kept in memory."""
+    from fpd.cli.record_checks import check
 
-    people: dict[str, list[Record]] = {}
+    people: dict[str, RecordFiles] = {}
     failed = False
     for name, files_by_finger in progress(contents.people.items(), "Checking"):
         for named_finger, files in files_by_finger.items():
             for file in files:
                 try:
-                    record = Record(read_file(file), named_finger or finger)
-                    impressions_of([record])
-                    people.setdefault(person_id(name), []).append(record)
+                    for other in check(Record(read_file(file), named_finger or finger)):
+                        summary.pass_over({file: f"{other}, since only single fingers are enrolled"})
+                    people.setdefault(person_id(name), []).append((file, named_finger or finger))
                 except (BadImage, BadRecord, BadRequest) as error:
-                    file_error(file, str(error), as_json)
+                    file_error(file, str(error), summary.as_json)
                     failed = True
     if failed:
         complain("Nothing was imported.")

@@ -67,8 +67,16 @@ class Context(Protocol):
     async def run(self, work: Work, function: Callable[[*Arguments], T], *arguments: *Arguments) -> T:
         """Calls what uses the disk or takes time."""
 
-    async def examine(self, image: bytes, dpi: float, verdict_only: bool = False) -> Probe:
-        """An image file's probe. With `verdict_only`, the template may be left out."""
+    async def examine(
+        self, image: bytes, dpi: float, verdict_only: bool = False, index: int | None = None
+    ) -> Probe:
+        """An image file's probe. With `verdict_only`, the template may be left out.
+
+        `index` picks one of an image record's images.
+        """
+
+    async def positions(self, record: bytes) -> list[int]:
+        """What each of an image record's images shows."""
 
     async def next_touch(self, request: protocol.PrintRequest) -> tuple[Probe, str]:
         """With the name of its reader."""
@@ -261,7 +269,10 @@ async def list_audit(context: Context, request: protocol.ListAudit) -> list[Audi
 
 @HANDLERS.add
 async def import_records(context: Context, request: protocol.Import) -> list[Enrolment]:
-    arguments = request.person, request.records, context.caller, request.replace
+    from fpd.engine.image_imports import examine_records
+
+    person = person_id(request.person)
+    arguments = person, await examine_records(context, request.records), context.caller, request.replace
     return await context.run(Work.CHANGE, context.registry.import_records, *arguments)
 
 

@@ -17,7 +17,8 @@ from fpd.files import printable_path
 from fpd.gallery.caller import Caller
 from fpd.match.probe import Probe
 from fpd.operations import AsyncOperations
-from fpd.results import BadImage, BadRequest, Census, Restoration
+from fpd.results import BadRequest, Census, Restoration
+from sensor.image_records.splitting import is_image_record
 
 if TYPE_CHECKING:
     from fpd.classify.classifier import Classifier
@@ -81,7 +82,7 @@ class LocalOperations(AsyncOperations):
             )
         except msgspec.ValidationError as error:
             raise BadRequest(f"Not a request: {error}") from None
-        if isinstance(checked, protocol.Enrol):  # or searches would stay exhaustive, with no daemon to refile
+        if _enrols_images(checked):  # or searches would stay exhaustive, with no daemon to refile
             self.refile()
         caller = replace(Caller.this_user(), request_id=checked.id or None)
         result = await LOCAL_HANDLERS[type(checked)](LocalContext(self, caller), checked)
@@ -99,6 +100,12 @@ class LocalOperations(AsyncOperations):
 
         assert self._access
         return Registry.open(self.config.gallery, Access[self._access.upper()], self.config)
+
+
+def _enrols_images(request: protocol.Request) -> bool:
+    if isinstance(request, protocol.Import):
+        return any(is_image_record(record.data) for record in request.records)
+    return isinstance(request, protocol.Enrol)
 
 
 @dataclass(frozen=True)
@@ -119,15 +126,18 @@ class LocalContext:
     async def run(self, work: Work, function: Callable[[*Arguments], T], *arguments: *Arguments) -> T:
         return function(*arguments)
 
-    async def examine(self, image: bytes, dpi: float, verdict_only: bool = False) -> Probe:
+    async def examine(
+        self, image: bytes, dpi: float, verdict_only: bool = False, index: int | None = None
+    ) -> Probe:
+        from fpd.engine.decoding import frame_of
         from fpd.engine.pipeline import examine
-        from sensor.images import ImageError, decode_image
 
-        try:
-            frame = decode_image(image, "image", dpi)
-        except ImageError as error:
-            raise BadImage(error.cause) from error
-        return examine(frame, self.operations.classifier, verdict_only)
+        return examine(frame_of(image, dpi, index), self.operations.classifier, verdict_only)
+
+    async def positions(self, record: bytes) -> list[int]:
+        from fpd.engine.decoding import positions_in
+
+        return positions_in(record)
 
     async def next_touch(self, request: protocol.PrintRequest) -> tuple[Probe, str]:
         raise BadRequest("An Engine has no reader, so give it an image. `fpd.client` can wait for a touch.")

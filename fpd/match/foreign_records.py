@@ -5,7 +5,7 @@ NBIS_HEADER_BYTES = 26
 _NBIS_MINUTIA_BYTES = 6
 _VERSIONS = (b" 20\0", b"020\0", b"030\0", b"035\0")
 _OTHER_FORMATS = {
-    b"FIR\0": "a finger image record (ISO 19794-4 or ANSI 381), which holds an image and no minutiae",
+    b"RklSA": "an image record as Base64 text; decode it first",
     b"FSK\0": "a skeleton record (ISO 19794-8), not a minutiae record",
     b"Rk1SA": "a minutiae record as Base64 text; decode it first",
     b"464d5200": "a minutiae record as hexadecimal text; decode it first",

@@ -1,7 +1,6 @@
 """Decides whether a person's fingers may be enrolled, and stores them."""
 
-from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection
 from dataclasses import dataclass
 from itertools import chain
 
@@ -11,22 +10,18 @@ from fpd.gallery.caller import Caller
 from fpd.gallery.gallery import Gallery
 from fpd.gallery.templates import in_order
 from fpd.match.comparison import compare_many
-from fpd.match.records import read_record
 from fpd.match.threshold import threshold
 from fpd.registry.deletions import RecentDeletions
 from fpd.registry.gallery_index import GalleryIndex, IndexedTransaction
 from fpd.registry.impressions import Impression, of_one_finger
 from fpd.results import (
-    DEFAULT_FINGER,
     MAX_IMPRESSIONS,
     Action,
-    BadRecord,
     BadRequest,
     Candidate,
     Enrolment,
     EnrolmentStatus,
     Finger,
-    Record,
     Refusal,
     Skipped,
 )
@@ -34,37 +29,6 @@ from fpd.verdict import Reason
 
 # For each finger, groups of impressions; those within a group are vouched for as being of one finger.
 ImpressionsByFinger = dict[Finger, list[list[Impression | Reason]]]
-
-
-def impressions_of(records: Sequence[Record]) -> ImpressionsByFinger:
-    if not 0 < len(records) <= len(Finger) * MAX_IMPRESSIONS:
-        raise BadRequest(f"A person has 1 to {len(Finger) * MAX_IMPRESSIONS} records, not {len(records)}.")
-    offered: ImpressionsByFinger = defaultdict(list)
-    for number, record in enumerate(records, 1):
-        try:
-            for finger, group in _groups_in(record):
-                offered[finger].append(group)
-        except ValueError as error:
-            place = f"record {number}: " if len(records) > 1 else ""
-            raise BadRecord(f"{place}{error}") from error
-    return offered
-
-
-def _groups_in(record: Record) -> Iterator[tuple[Finger, list[Impression | Reason]]]:
-    """The finger is the caller's, else the record's own, else the default."""
-    views = read_record(record.data)
-    positions = sorted({view.position for view in views})
-    if record.finger and len(positions) > 1:
-        raise ValueError(f"it holds several fingers, which cannot all be the {record.finger}")
-    for position in positions:
-        stated_finger = next((finger for finger in Finger if finger.position == position), None)
-        finger = record.finger or stated_finger or DEFAULT_FINGER
-        impressions = [Impression.imported(view.template) for view in views if view.position == position]
-        if stated_finger:
-            yield finger, impressions
-        else:  # views of an unknown finger may be of several, so each must prove that it belongs
-            for impression in impressions:
-                yield finger, [impression]
 
 
 def _usable(groups: list[list[Impression | Reason]]) -> list[Impression]:
@@ -82,9 +46,16 @@ class EnrolmentRequest:
     person: str
     replace: bool
 
-    def decide(self, offered_fingers: ImpressionsByFinger, caller: Caller, action: Action) -> list[Enrolment]:
+    def decide(
+        self,
+        offered_fingers: ImpressionsByFinger,
+        caller: Caller,
+        action: Action,
+        dispensable: Collection[Finger] = (),
+    ) -> list[Enrolment]:
         """Every finger's result; or, if nothing is stored, only the refusals.
 
+        A `dispensable` finger that has no usable print is refused alone.
         The caller decides one at a time, or two enrolments of one print could pass each other's check.
         """
         digest = caller.digest(action, self.person, sorted(offered_fingers))
@@ -99,7 +70,9 @@ class EnrolmentRequest:
             if result.status is EnrolmentStatus.ENROLLED:
                 new[finger] = _usable(groups)
         refusals = [result for result in results if result.finger not in new]
-        if not new or any(result.reason != Refusal.ALREADY_ENROLLED for result in refusals):
+        unusable = {finger for finger in dispensable if not _usable(offered_fingers[finger])}
+        reasons = {result.reason for result in refusals if result.finger not in unusable}
+        if not new or not reasons <= {Refusal.ALREADY_ENROLLED}:
             return refusals
         for impression in chain(*new.values()):
             _ = impression.entry  # made now, since a suspension would wait for it in the transaction

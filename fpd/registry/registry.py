@@ -2,7 +2,7 @@
 
 import threading
 import time
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, suppress
 from functools import cached_property, partial
 from pathlib import Path
@@ -25,9 +25,10 @@ from fpd.keys import KeyRing
 from fpd.match.probe import Probe
 from fpd.registry import people, recognition, rules
 from fpd.registry.deletions import RecentDeletions
-from fpd.registry.enrolment import EnrolmentRequest, ImpressionsByFinger, impressions_of
+from fpd.registry.enrolment import EnrolmentRequest, ImpressionsByFinger
 from fpd.registry.gallery_index import GalleryIndex
 from fpd.registry.history import History
+from fpd.registry.importing import ExaminedRecord, impressions_of
 from fpd.registry.impressions import Impression
 from fpd.registry.refiling import ClassifyFlow, refile_batch
 from fpd.registry.residue import Placement, ResidueGuard, fingers_to_check
@@ -181,10 +182,11 @@ class Registry:
         return self._enrolment_request(person, replace).refusal(finger)
 
     def import_records(
-        self, person: str, records: Sequence[Record], caller: Caller, replace: bool = False
+        self, person: str, records: Sequence[Record | ExaminedRecord], caller: Caller, replace: bool = False
     ) -> list[Enrolment]:
-        """Fingers that are enrolled already are passed over. Any other refusal stops the whole person."""
-        return self._add(person, impressions_of(records), caller, Action.IMPORT, replace)
+        """A refusal stops the whole person, unless the finger is enrolled already or its images are poor."""
+        offered, dispensable = impressions_of(records)
+        return self._add(person, offered, caller, Action.IMPORT, replace, dispensable)
 
     def export_records(self, person: str, caller: Caller) -> list[Record]:
         with self.gallery.writing() as transaction:
@@ -324,11 +326,17 @@ class Registry:
         return rules.denial(person.details, groups, reader, wall_clock)
 
     def _add(
-        self, person: str, offered: ImpressionsByFinger, caller: Caller, action: Action, replace: bool
+        self,
+        person: str,
+        offered: ImpressionsByFinger,
+        caller: Caller,
+        action: Action,
+        replace: bool,
+        dispensable: Collection[Finger] = (),
     ) -> list[Enrolment]:
         request = self._enrolment_request(person, replace)
         with self._adding, self._keeping_marks(request.person, offered):
-            return request.decide(offered, caller, action)
+            return request.decide(offered, caller, action, dispensable)
 
     @contextmanager
     def _keeping_marks(self, person: str, fingers: Iterable[Finger]) -> Iterator[None]:

@@ -8,6 +8,7 @@ from fpd.engine.stored_probe import PackedProbe
 from fpd.events import ScannerState
 from fpd.protocol import Count, Failure, Id, Name, Request, Right
 from fpd.reports import Explanation
+from sensor.image_records.splitting import MAX_IMAGES
 
 JOBS_AT_ONCE = 2  # so that one slow image holds up no other
 MAX_TEXT_CHARS = 1024
@@ -50,6 +51,7 @@ class JobResult(Request, frozen=True, kw_only=True, tag="examined"):
     job: Id
     probe: PackedProbe | None = None
     explanation: Explanation | UnsetType = UNSET
+    positions: Annotated[list[int], Meta(min_length=1, max_length=MAX_IMAGES)] | UnsetType = UNSET
     error: Failure | None = None
 
 
@@ -74,6 +76,8 @@ class Job(Struct, frozen=True, kw_only=True, tag="job"):
     flow: bytes | None = None
     verdict_only: bool = False  # the image needs no template
     explain: bool = False
+    list_only: bool = False  # the image is an image record, and only its positions are wanted
+    index: int | None = None  # which of an image record's images to examine
 
 
 class Refused(Struct, frozen=True):

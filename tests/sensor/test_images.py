@@ -21,7 +21,7 @@ from tests.sensor.test_wsq_tiles import as_wsq
 
 PIXELS = draw_print("L", 1).pixels[100:260, 90:230].copy()
 WHITE = np.full_like(PIXELS, 255)
-FORMATS = ("PNG", "JPEG", "TIFF", "BMP", "PPM", "WSQ")
+FORMATS = ("PNG", "JPEG", "TIFF", "BMP", "PPM", "WSQ", "JPEG2000")
 
 
 def saved(image, kind="PNG", **options):

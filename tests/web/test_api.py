@@ -4,12 +4,15 @@ import inspect
 import json
 import re
 import shutil
+from base64 import b64encode
 from pathlib import Path
 
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
 from fpd.client import AsyncClient
+from sensor.synthetic.prints import draw_print
+from tests.sensor.image_records import View, iso_2011, type_14
 from tests.service.rig import FPD, PEOPLE, image
 from tests.web.rig import AWKWARD, Console, server_events, until
 
@@ -219,3 +222,18 @@ def test_a_misspelt_parameter_is_refused_and_changes_nothing(console, fpd):
         response = program.request(method, path, json=[{"person": "alice", "name": "changed"}])
         assert response.status_code == 400 and "is no parameter here" in response.text
     assert fpd.person("alice").name is None
+
+
+def test_a_card_is_imported_through_both_daemons_and_a_record_of_one_finger_is_an_image(api):
+    def view(seed, position, impression=0):
+        return View(draw_print("W", seed, impression).pixels, position)
+
+    card = type_14(view(41, 3), view(42, 15), view(43, 9))
+    enrolled = api.post("/api/person/records/import?id=n1", json=[{"data": b64encode(card).decode()}]).json()
+    assert [(one["finger"], one["status"]) for one in enrolled] == [
+        ("right-middle", "enrolled"),
+        ("left-ring", "enrolled"),
+    ]
+    found = api.post("/api/identify", files={"image": ("a.iso", iso_2011(view(43, 0, 1)))}).json()
+    assert (found["person"], found["finger"]) == ("n1", "left-ring")
+    assert "holds 2 fingers" in api.post("/api/identify", files={"image": ("card.an2", card)}).text

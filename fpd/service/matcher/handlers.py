@@ -72,9 +72,14 @@ class ServiceContext:
     async def run(self, work: Work, function: Callable[[*Arguments], T], *arguments: *Arguments) -> T:
         return await self.matcher.executors.run(work, function, *arguments)
 
-    async def examine(self, image: bytes, dpi: float, verdict_only: bool = False) -> Probe:
-        packed = await self.matcher.jobs.examine(Job(image=image, dpi=dpi, verdict_only=verdict_only))
-        return packed.unpack(verdict_only)
+    async def examine(
+        self, image: bytes, dpi: float, verdict_only: bool = False, index: int | None = None
+    ) -> Probe:
+        job = Job(image=image, dpi=dpi, verdict_only=verdict_only, index=index)
+        return (await self.matcher.jobs.examine(job)).unpack(verdict_only)
+
+    async def positions(self, record: bytes) -> list[int]:
+        return await self.matcher.jobs.positions(record)
 
     async def next_touch(self, request: protocol.PrintRequest) -> tuple[Probe, str]:
         return await self.matcher.readers.next_touch(request, self.peer)

@@ -42,6 +42,12 @@ class Jobs:
             raise Unavailable("The classifier cannot explain a print. Upgrade it.")
         return result.explanation
 
+    async def positions(self, record: bytes) -> list[int]:
+        result = await self._have_done(Job(image=record, list_only=True), None)
+        if not result.positions:
+            raise Unavailable("The classifier cannot read an image record. Upgrade it.")
+        return result.positions
+
     async def _have_done(self, job: Job, reader: Reader | None) -> JobResult:
         """Examining changes nothing, so a job that is lost with its classifier is given out again."""
         for _ in range(JOB_TRIES):

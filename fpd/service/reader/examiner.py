@@ -25,7 +25,7 @@ from fpd.service.reader_protocol import MAX_TEXT_CHARS, Job, JobResult, Reported
 from fpd.verdict import Reason, Verdict
 from sensor import scanner
 from sensor.frame import Frame
-from sensor.images import ImageError, decode_image
+from sensor.images import ImageError, captions, decode_image
 
 OUTLINE_CELLS = 20  # on the longer side; each is two ridges wide or more
 EXPLAIN_S = 50.0  # under the time that the matcher waits for a job
@@ -67,8 +67,12 @@ class Examiner:
                 return JobResult(
                     job=job.job, explanation=self._explain(decode_image(job.image, "image", job.dpi))
                 )
+            if job.list_only:
+                return JobResult(
+                    job=job.job, positions=[one.position for one in captions(job.image, "image")]
+                )
             if job.flow is None:
-                frame = decode_image(job.image, "image", job.dpi)
+                frame = decode_image(job.image, "image", job.dpi, index=job.index)
                 probe = examine(frame, self.classifier, job.verdict_only)
                 return JobResult(job=job.job, probe=PackedProbe.of(probe))
             return JobResult(

@@ -154,7 +154,12 @@ async def cancel_enrolment(request: Visit, lease: FromQuery[str]) -> Enrolment |
     return await request.fpd.cancel_enrolment(lease)
 
 
-@post("/person/records/import", needs=Permission.PEOPLE, status_code=200)
+@post(
+    "/person/records/import",
+    needs=Permission.PEOPLE,
+    status_code=200,
+    request_max_body_size=MAX_MESSAGE_BYTES,
+)
 async def import_records(
     request: Visit,
     who: PersonId,
@@ -162,7 +167,7 @@ async def import_records(
     replace: FromQuery[bool] = False,
     request_id: RequestId = "",
 ) -> list[Enrolment]:
-    """Enrols one person from ISO 19794-2 or ANSI 378 records in base64: all their new fingers, or none."""
+    """Enrols one person from standard records of minutiae or of images, in base64."""
     return await request.fpd.import_records(who, data, replace, request_id=request_id)
 
 

@@ -1,0 +1,1 @@
+"""Standard files that hold finger images, each with its position and resolution."""
