@@ -7,7 +7,8 @@ from pathlib import Path
 
 import typer
 
-from fpd.cli.app import COMMANDS, app
+from fpd.cli.app import app
+from fpd.cli.commands import COMMANDS
 
 PAGE = Path(__file__).parents[1] / "docs" / "cli.md"
 INTRODUCTION = """\
@@ -96,7 +97,7 @@ def reference():
     for job, names in COMMANDS.items():
         text += f"\n## {job}\n"
         for name, command in leaves.items():
-            if name.split()[1] in names or (job == "Upkeep" and name.startswith("fpd keys")):
+            if name.split()[1] in names:
                 own = "".join(row for row in map(_row, command.params) if row not in shared)
                 text += f"\n### {name}\n\n{command.help}\n\n{_usage(name, command)}\n"
                 text += f"\n{own}" if own else ""

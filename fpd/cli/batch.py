@@ -1,15 +1,14 @@
 """Does one thing to many files, on every core, and gives the results in order."""
 
-import gc
 import os
 import signal
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
 from functools import partial
 from typing import Any, TypeVar
 
 from fpd.cli.exits import INPUT_ERRORS
+from fpd.cli.loading import loading
 from fpd.results import FpdError
 
 T = TypeVar("T")
@@ -19,17 +18,6 @@ FILES_A_MESSAGE = 4
 REQUESTS_AT_ONCE = 2  # as many images as a classifier examines at once
 
 _task: Callable[[str], Any]  # what a worker inherits
-
-
-@contextmanager
-def loading() -> Iterator[None]:
-    """Wraps the loading of what stays until the end, so the collector never looks at it, even on exit."""
-    gc.disable()
-    try:
-        yield
-    finally:
-        gc.freeze()
-        gc.enable()
 
 
 def processes_for(files: Sequence[str], jobs: int | None = None) -> int:

@@ -6,9 +6,10 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from fpd.cli.batch import for_each_file, loading
+from fpd.cli.batch import for_each_file
 from fpd.cli.exits import finish
 from fpd.cli.folders import image_files, why_unusable
+from fpd.cli.loading import loading
 from fpd.cli.options import ConfigFile, Dpi, Jobs, Json
 from fpd.cli.output import emit, file_error, progress, say
 from fpd.defaults import EXPERTS, MAX_BIN_ERROR, RULES

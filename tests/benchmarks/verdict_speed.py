@@ -11,6 +11,7 @@ import os
 import resource
 import subprocess
 import sys
+import tempfile
 from collections import defaultdict
 from pathlib import Path
 
@@ -50,11 +51,12 @@ def stage_ms(workers, frames, templates, rounds):
     ]
 
 
-def command_ms(tree, file):
-    """The CPU time of a whole `fpd classify`, with its decoder's."""
+def command_ms(tree, file, bytecode):
+    """The CPU time of a whole `fpd classify`, with its decoder's. Bytecode is kept, as if installed."""
+    settings = {"PYTHONPATH": str(tree), "PYTHONDONTWRITEBYTECODE": "", "PYTHONPYCACHEPREFIX": bytecode}
     before = resource.getrusage(resource.RUSAGE_CHILDREN)
     command = [sys.executable, "-P", "-m", "fpd", "classify", file]
-    subprocess.run(command, env=os.environ | {"PYTHONPATH": str(tree)}, capture_output=True, check=True)
+    subprocess.run(command, env=os.environ | settings, capture_output=True, check=True)
     after = resource.getrusage(resource.RUSAGE_CHILDREN)
     return 1000 * (after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime)
 
@@ -89,7 +91,8 @@ def main(
         if stage in (VERDICT, IDENTITY):
             show(f"{stage}, 99th percentile", np.percentile(old[stage], 99), np.percentile(new[stage], 99))
     if command:
-        runs = [[command_ms(tree, files[0][0]) for tree in trees] for _ in range(COMMAND_RUNS)]
+        with tempfile.TemporaryDirectory() as bytecode:
+            runs = [[command_ms(tree, files[0][0], bytecode) for tree in trees] for _ in range(COMMAND_RUNS)]
         show("`fpd classify` of one file", *np.median(runs, axis=0))
 
 

@@ -108,7 +108,9 @@ def test_ctrl_c_while_the_command_loads_ends_it_quietly(tmp_path):
     assert (ran.returncode, ran.stderr) == (130, b"")
 
 
-@pytest.mark.parametrize("code", ["import fpd.client", "import fpd.cli.app"])
+@pytest.mark.parametrize(
+    "code", ["import fpd.client", "from tests.cli_reference import commands; commands()"]
+)
 def test_light_entry_points_load_neither_opencv_nor_onnxruntime(code):
     check = f"{code}; import sys; print(sorted({{'cv2', 'onnxruntime', 'numpy'}} & set(sys.modules)))"
     assert subprocess.check_output([sys.executable, "-c", check], text=True).strip() == "[]"

@@ -3,7 +3,8 @@ import json
 import pytest
 from typer.testing import CliRunner
 
-from fpd.cli.app import COMMANDS, app
+from fpd.cli.app import app
+from fpd.cli.commands import COMMANDS
 from tests.service.rig import image
 
 
