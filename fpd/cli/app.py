@@ -3,7 +3,6 @@
 Command modules import OpenCV and onnxruntime inside their functions, so that help and status start fast.
 """
 
-import os
 from typing import Annotated
 
 import typer
@@ -11,7 +10,7 @@ import typer
 import fpd
 from fpd.cli.commands import Commands
 from fpd.cli.loading import loading
-from fpd.cli.output import complain
+from fpd.cli.process import exiting_on, use_one_thread
 from fpd.results import FpdError
 
 app = typer.Typer(
@@ -38,15 +37,8 @@ def _options(
 
 
 def main() -> None:
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # idle threads spin after every small product
-    os.environ.setdefault("OPENCV_FOR_THREADS_NUM", "1")  # its pool gains nothing on one print
-    try:
-        with loading():
-            command = typer.main.get_command(app)
+    use_one_thread()
+    with loading():
+        command = typer.main.get_command(app)
+    with exiting_on(FpdError, OSError, status=1):
         command()
-    except FpdError as error:
-        complain(str(error))
-        raise SystemExit(1) from None
-    except OSError as error:
-        complain(f"{error.filename}: {error.strerror}" if error.filename else str(error))
-        raise SystemExit(1) from None

@@ -1,21 +1,14 @@
 """`fpd run`, `fpd matcher` and `fpd classifier`: the service in the foreground."""
 
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from fpd.cli.options import ConfigFile, KeyFile, RuntimeDir
-from fpd.cli.output import complain
+from fpd.cli.process import EX_CONFIG, exiting_on
 from fpd.errors import ConfigError
-
-if TYPE_CHECKING:
-    from fpd.config import Config
-
-EX_CONFIG = 78  # from sysexits(3); the units do not restart on it
 
 Scanner = Annotated[
     str | None,
@@ -42,11 +35,14 @@ def run(
     key_file: KeyFile = None,
 ) -> None:
     """Run the classifier and the matcher until Ctrl-C."""
+    from fpd.cli.serve import prepare
+    from fpd.config import load_config
     from fpd.service.supervisor import StartFailed, run_both
 
     flags = {"scanner": scanner, "gallery": gallery, "runtime_dir": runtime_dir, "reader": reader, "dpi": dpi}
     flags |= {"on_request": on_request, "always_on": always_on, "key_file": key_file}
-    with _daemon("fpd", config, **flags):
+    with exiting_on(ConfigError, status=EX_CONFIG):
+        prepare("fpd", load_config(config, **flags))
         try:
             run_both(flags | {"config": config})
         except StartFailed as error:
@@ -60,12 +56,7 @@ def matcher(
     key_file: KeyFile = None,
 ) -> None:
     """Run the matcher alone: it holds the gallery, and answers readers and clients."""
-    with _daemon("matcher", config, gallery=gallery, runtime_dir=runtime_dir, key_file=key_file) as settings:
-        import asyncio
-
-        from fpd.service.matcher.daemon import serve
-
-        asyncio.run(serve(settings))
+    _become("matcher", config, gallery=gallery, runtime_dir=runtime_dir, key_file=key_file)
 
 
 def classifier(
@@ -79,29 +70,14 @@ def classifier(
 ) -> None:
     """Run one reader's classifier alone: it watches the scanner, and reports to the matcher."""
     flags = {"scanner": scanner, "runtime_dir": runtime_dir, "reader": reader, "dpi": dpi}
-    with _daemon("classifier", config, **flags, on_request=on_request, always_on=always_on) as settings:
-        from fpd.service.reader.daemon import ClassifierDaemon
-        from fpd.system.readers import check_instance
-
-        check_instance(config)
-        ClassifierDaemon(settings).serve()
+    _become("classifier", config, **flags, on_request=on_request, always_on=always_on)
 
 
-@contextmanager
-def _daemon(name: str, file: Path | None, **flags: object) -> Iterator["Config"]:
-    import resource
-
+def _become(name: str, file: Path | None, **flags: object) -> None:
     from fpd.config import load_config
-    from fpd.service.memory_guard import guard_memory
-    from fpd.service.systemd import start_logging
+    from fpd.service.supervisor import daemon_command, daemon_environment
 
-    os.umask(0o077)
-    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))  # a dump would hold prints
-    try:
-        config = load_config(file, **flags)
-        start_logging(name, config.log_level)
-        guard_memory()
-        yield config
-    except ConfigError as error:
-        complain(str(error))
-        raise typer.Exit(EX_CONFIG) from None
+    with exiting_on(ConfigError, status=EX_CONFIG):
+        load_config(file, **flags)  # here an error can still name the option
+    command = daemon_command(name)
+    os.execve(command[0], command, daemon_environment(flags | {"config": file}))

@@ -2,9 +2,9 @@
 
 import typer
 
-from fpd.cli.daemons import EX_CONFIG
 from fpd.cli.options import ConfigFile, RuntimeDir
 from fpd.cli.output import complain
+from fpd.cli.process import EX_CONFIG
 from fpd.errors import ConfigError
 
 

@@ -10,9 +10,9 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from fpd.cli.daemons import EX_CONFIG
 from fpd.cli.options import ConfigFile, RuntimeDir
 from fpd.cli.output import complain, say, table
+from fpd.cli.process import EX_CONFIG
 from fpd.errors import ConfigError
 from fpd.web.permissions import Permission
 from fpd.web.settings import DEFAULT_HOST, DEFAULT_PORT, SYSTEM_STATE, WebSettings, default_state_dir

@@ -33,15 +33,24 @@ class StartFailed(Unavailable):
         self.status = status if status > 0 else 1
 
 
+def daemon_command(name: str) -> list[str]:
+    return [sys.executable, "-P", "-m", "fpd.cli.serve", name]
+
+
+def daemon_environment(settings: Mapping[str, object]) -> dict[str, str]:
+    """`settings` are configuration keys. They go by the environment, which others cannot read."""
+    given = {f"FPD_{key.upper()}": str(value) for key, value in settings.items() if value is not None}
+    return os.environ | given
+
+
 class Daemon:
     """`fpd matcher` or `fpd classifier`, which ends with the thread that started it, however that ends."""
 
     def __init__(self, name: str, settings: Mapping[str, object], log: IO[bytes] | None = None) -> None:
-        """`settings` are configuration keys. They go by the environment, which others cannot read."""
         self.name = name
+        self.command = daemon_command(name)
         self._log = log
-        given = {f"FPD_{key.upper()}": str(value) for key, value in settings.items() if value is not None}
-        self.environment = os.environ | given
+        self.environment = daemon_environment(settings)
 
     def __enter__(self) -> Self:
         self.start()
@@ -58,7 +67,7 @@ class Daemon:
         with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as notices:
             notices.bind(self.notify_address)
             self.process = subprocess.Popen(
-                [sys.executable, "-P", "-m", "fpd", self.name],
+                self.command,
                 env=self.environment | {"NOTIFY_SOCKET": "@" + name},
                 stdin=subprocess.DEVNULL,
                 stderr=self._log,

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from fpd.address import Address
-from fpd.config import Config, find_config, further_readers, read_settings, reader_file
+from fpd.config import Config, further_readers, read_settings, reader_file
 from fpd.errors import ConfigError
 from fpd.results import FpdError
 from fpd.service.reader.daemon import DEFAULT_READER
@@ -38,10 +38,9 @@ def is_vacant(config_file: Path) -> bool:
     return not _settings(config_file).keys() & {"scanner", "reader"}
 
 
-def check_instance(config_file: Path | None) -> None:
+def check_instance(file: Path | None) -> None:
     """A unit whose reader is gone would take the first reader's scanner, and open the wrong door."""
     instance = os.environ.get("FPD_INSTANCE")
-    file = config_file or find_config()
     if instance and file and not reader_file(file, instance).exists() and instance != first_reader(file):
         raise ConfigError(f"{file} has no reader {instance}. `sudo fpd install` starts those that it has.")
 

@@ -125,7 +125,12 @@ def test_the_outputs_load_nothing_behind_the_client_and_the_daemons_nothing_of_t
     kinds = [f"fpd.outputs.{kind}" for kind in KINDS]
     heavy = {"numpy", "cv2", "onnxruntime", "sqlite_utils", "fpd.registry", "fpd.service.matcher"}
     assert not heavy & loaded_by("fpd.cli.app", "fpd.outputs.daemon", "fpd.service.systemd", *kinds)
-    daemons = ("fpd.cli.app", "fpd.service.matcher.daemon", "fpd.service.reader.daemon", "fpd.system.readers")
+    daemons = (
+        "fpd.cli.serve",
+        "fpd.service.matcher.daemon",
+        "fpd.service.reader.daemon",
+        "fpd.system.readers",
+    )
     assert not {"fpd.outputs", "aiomqtt", "osdp", "gpiod", "httpx"} & loaded_by(*daemons)
 
 

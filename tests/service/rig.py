@@ -21,6 +21,7 @@ import msgspec
 import zmq
 
 from fpd.classify.classifier import Classifier
+from fpd.cli.serve import DAEMONS
 from fpd.client import Client
 from fpd.config import Config
 from fpd.engine.pipeline import examine
@@ -204,6 +205,8 @@ class Rig(ExitStack):
         """`patch` is Python that the daemon runs first, to bring about a fault."""
         log = self.enter_context((self.folder / f"{name}.log").open("ab"))
         daemon = Daemon(name, self.settings | settings, log)
+        if name not in DAEMONS:
+            daemon.command = [*FPD, name]
         if patch:
             folder = Path(tempfile.mkdtemp(dir=self.folder))
             (folder / "sitecustomize.py").write_text(patch)

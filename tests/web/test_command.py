@@ -122,9 +122,10 @@ def test_the_console_loads_nothing_heavy(console, admin):
     assert not re.search("/(numpy|cv2|onnxruntime|PIL)/", loaded)
 
 
-def test_the_daemons_load_nothing_of_the_web():
-    code = (
-        "import sys, fpd.cli.app, fpd.service.matcher.daemon, fpd.service.reader.daemon; print(*sys.modules)"
-    )
+def test_the_daemons_load_nothing_of_the_web_or_of_the_option_parser():
+    modules = "fpd.cli.serve, fpd.service.matcher.daemon, fpd.service.reader.daemon"
+    code = f"import sys, {modules}; print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout
-    assert {"litestar", "uvicorn", "jinja2", "argon2", "prometheus_client"}.isdisjoint(loaded.split())
+    assert {"typer", "litestar", "uvicorn", "jinja2", "argon2", "prometheus_client"}.isdisjoint(
+        loaded.split()
+    )
