@@ -42,7 +42,9 @@ cdef extern from "kernels/dispatch.h" nogil:
         const Minutiae *minutiae
         const Key *keys
         const uint16_t *lists
-        int read, read_of_images, read_of_records, classes
+        int offered
+        float reach_of_images, reach_of_records
+        int classes
         uint32_t kept
     ctypedef struct Votes:
         void *all
@@ -227,17 +229,17 @@ cdef class Postings:
         return [slots[slot].id for slot in range(1, self.file.last_slot + 1) if slots[slot].bucket & classes]
 
     def vote(
-        self, Query query not None, bytes keys not None, const uint16_t[:, ::1] lists, int read_of_images,
-        int read_of_records, int classes, int kept, int wanted,
+        self, Query query not None, bytes keys not None, const uint16_t[:, ::1] lists, float reach_of_images,
+        float reach_of_records, int classes, int kept, int wanted,
     ):
         cdef int count = query.probe.minutiae.count
-        cdef bint fits = len(keys) == count * <int>sizeof(Key) and len(lists) == count
+        cdef bint fits = len(keys) == count * <int>sizeof(Key) and len(lists) == count and lists.shape[1] <= MAX_READ
         if not fits or np.max(lists, initial=0) >= LISTS or kept < 1 or wanted < 1:
             raise ValueError("the keys and the lists are not those of the query")
         cdef const char *first_key = keys
         cdef Lookup lookup = Lookup(
-            &query.probe.minutiae, <const Key *>first_key, &lists[0, 0], lists.shape[1], read_of_images,
-            read_of_records, classes, kept,
+            &query.probe.minutiae, <const Key *>first_key, &lists[0, 0], lists.shape[1], reach_of_images,
+            reach_of_records, classes, kept,
         )
         cdef uint8_t[::1] room = np.empty(wanted * sizeof(Nominee), np.uint8)
         cdef Nominees best = Nominees(<Nominee *>&room[0], 0, wanted)

@@ -19,7 +19,8 @@ CENTROIDS = MODELS / "centroids.npz"
 _MODELS = ("descriptor", "record_quality", "centroids")  # those that shape an entry
 CODE_BYTES = 16
 _KEY_BITS = 96
-_UNSURE_BITS = 24  # those of the values nearest to zero, whose signs flip from touch to touch
+_FARTHEST = 240  # of a code from a key; with half a step of rounding for each nibble, it fits a byte
+_NIBBLE_SIGNS = np.array([[value >> bit & 1 for value in range(16)] for bit in range(4)], np.float32) * 2 - 1
 _HEADER_BYTES = 4
 _LIST = np.dtype("<u2")
 _MEASURED_AT = 3  # the byte of an entry's header that tells an image from a record
@@ -60,11 +61,12 @@ class Query(_kernels.Query):
         return self.nearest(centroids(), count)
 
     def keys(self) -> bytes:
-        """Give each minutia's key of kernels/votes.h: the bits that the index holds, and which are sure."""
+        """Give each minutia's key of kernels/votes.h. A bit that differs counts as much as it is sure."""
         values = self.descriptors[:, :_KEY_BITS]
-        sizes = np.abs(values)
-        largest_unsure = np.sort(sizes, axis=1)[:, _UNSURE_BITS - 1, None]
-        return np.hstack([signs(values), signs(sizes - largest_unsure)]).tobytes()
+        values = values * (_FARTHEST / 2 / (np.abs(values).sum(axis=1, keepdims=True) + 1e-9))
+        agreements = values.reshape(-1, 4) @ _NIBBLE_SIGNS
+        best = np.abs(values).reshape(-1, 4) @ np.ones((4, 1), np.float32)
+        return bytes((best - agreements + 0.5).astype(np.uint8))
 
     def examine(self, entries: Iterable[bytes]) -> NDArray[np.float32]:
         """Give each entry a row of `scoring.Evidence`: the kernels' sums, and how many sides are records."""

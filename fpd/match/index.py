@@ -122,13 +122,10 @@ class LeanIndex:
             if self._postings.count(classes) <= effort.compared:
                 return dict.fromkeys(self._postings.ids(classes), 1.0)
         keys = query.keys()
-        of_images = effort.lists_of_images
-        of_records = effort.lists_of_records
-        lists = query.lists(max(of_images, of_records))
+        lists = query.lists(effort.lists)
+        reaches = effort.reach_of_images, effort.reach_of_records
         with self._lock:
-            return self._postings.vote(
-                query, keys, lists, of_images, of_records, classes, effort.votes, effort.screened
-            )
+            return self._postings.vote(query, keys, lists, *reaches, classes, effort.votes, effort.screened)
 
 
 class Index(LeanIndex):

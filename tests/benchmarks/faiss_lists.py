@@ -2,8 +2,8 @@
 
 python -m tests.benchmarks.faiss_lists [TEMPLATES]
 
-Both hold the same bits of the same synthetic minutiae in the same lists, and read as many lists. faiss only
-finds the nearest minutiae, while ours also counts their votes.
+Both hold the same bits of the same synthetic minutiae in the same lists. faiss reads the nearest lists, as
+many as hold the same share of true pairs, and only finds the nearest minutiae. Ours also counts their votes.
 """
 
 import resource
@@ -45,10 +45,11 @@ def ours(fill, queries, effort):
     for number, _, entry in fill:
         postings.add(number, 1, entry)
     held = resident() - before
-    read = effort.lists_of_images
+    reach = effort.reach_of_images
 
     def search(query):
-        postings.vote(query, query.keys(), query.lists(read), read, read, 1, effort.votes, effort.screened)
+        lists = query.lists(effort.lists)
+        postings.vote(query, query.keys(), lists, reach, reach, 1, effort.votes, effort.screened)
 
     return postings, held, milliseconds(search, queries), milliseconds(postings.remove, range(5))
 
@@ -62,7 +63,7 @@ def theirs(fill, queries, effort):
     quantizer = faiss.IndexBinaryFlat(8 * KEY_BYTES)
     quantizer.add(codes_of(centroids(), LISTS))
     index = faiss.IndexBinaryIVF(quantizer, 8 * KEY_BYTES, LISTS)
-    index.nprobe = effort.lists_of_images
+    index.nprobe = round(effort.reach_of_images / 1.5)
     before = resident()
     for number, _, entry in fill:
         lists = lists_of(entry)[:POSTED].astype(np.int64)

@@ -7,7 +7,7 @@ import pytest
 
 from fpd.match import index as index_module
 from fpd.match.comparison import compare
-from fpd.match.effort import FOR_UNLIKE_KINDS, MIN_SHORTLIST
+from fpd.match.effort import MIN_SHORTLIST
 from fpd.match.entry import make_entry, make_query
 from fpd.match.index import Index, Search
 from fpd.match.threshold import threshold
@@ -49,7 +49,7 @@ def test_other_partitions_are_not_searched_and_shared_ones_count_once():
 def test_thousands_are_searched_with_one_preparation_and_a_few_full_comparisons(monkeypatch):
     index, prepared, scored, score = crowded(6000), [], [], index_module.score
     index.add(LARGEST_ID, "LW", make_entry(template("L1")))
-    few = FOR_UNLIKE_KINDS * MIN_SHORTLIST  # the strangers are records
+    few = 3 * MIN_SHORTLIST  # the strangers are records
     monkeypatch.setattr(index_module, "make_query", lambda probe: prepared.append(probe) or make_query(probe))
     monkeypatch.setattr(index_module, "score", lambda rows: scored.append(len(rows)) or score(rows))
     found = index.search(template("L1", 1))

@@ -37,9 +37,15 @@ def parts(entry):
     return np.unpackbits(codes, axis=1, bitorder="little"), points, lists
 
 
-def vote(postings, classes=ALL, kept=10, probe=None):
+def in_few_lists(entry):
+    """So that a few templates fill many groups."""
+    lists = query().lists(1)[parts(entry)[2] % 16, 0]
+    return entry[: -lists.nbytes] + lists.tobytes()
+
+
+def vote(postings, classes=ALL, kept=10, probe=None, reach=1000):
     probe = probe or query()
-    return postings.vote(probe, probe.keys(), probe.lists(64), 64, 64, classes, kept, 100)
+    return postings.vote(probe, probe.keys(), probe.lists(64), reach, reach, classes, kept, 100)
 
 
 def filled(held):
@@ -49,17 +55,30 @@ def filled(held):
     return postings
 
 
-def slow_votes(held, kept):
+def slow_choice(held, ours, offered, reach):
+    lengths = np.bincount(np.concatenate([parts(entry)[2][:POSTED] for entry in held]), minlength=LISTS)
+    crowding = (16 + lengths[offered]) / (16 + len(held) * POSTED / LISTS)
+    is_near = np.arange(1, len(offered) + 1) * np.sqrt(crowding) <= reach / (1 + (ours / 40) ** 2)
+    return [offered[0], *offered[is_near]]
+
+
+def slow_distances(ours, codes):
+    """By nibbles, as each is rounded."""
+    values = query().descriptors[ours, :96]
+    costs = (codes[:, :96] != (values > 0)) * (240 * abs(values) / abs(values).sum())
+    return np.floor(costs.reshape(-1, 24, 4).sum(axis=2) + 0.5).sum(axis=1)
+
+
+def slow_votes(held, kept, reach):
     """For each template: the probe's minutia, the weight and the template's minutia, of each vote."""
     votes = {}
-    keys = np.frombuffer(query().keys(), np.uint8).reshape(-1, 24)
-    for ours, (key, read) in enumerate(zip(keys, query().lists(64), strict=True)):
-        bits, sure = np.unpackbits(key, bitorder="little").reshape(2, 96)
+    for ours, offered in enumerate(query().lists(64)):
+        read = slow_choice(held, ours, offered, reach)
         near = []
         for id, entry in enumerate(held):
             codes, points, lists = (part[:POSTED] for part in parts(entry))
-            distances = ((codes[:, :96] != bits) & sure).sum(axis=1)
-            chosen = np.isin(lists, read) & (distances <= 20)
+            distances = slow_distances(ours, codes)
+            chosen = np.isin(lists, read) & (distances <= 64)
             near += [(distances[k], id, points[k]) for k in np.flatnonzero(chosen)]
         for distance, id, point in near:
             if sum(other < distance for other, _, _ in near) < kept:
@@ -86,13 +105,15 @@ def slow_agreement(votes):
     return max(supports)
 
 
-@pytest.mark.parametrize("kept", [1, 10])
-def test_promise_is_the_weight_of_the_votes_that_agree_on_a_placement(kept):
-    found = vote(filled({id: (1, entry) for id, entry in enumerate(entries())}), kept=kept)
-    expected = {id: slow_agreement(votes) for id, votes in slow_votes(entries(), kept).items()}
+@pytest.mark.parametrize("is_crowded", [False, True])
+@pytest.mark.parametrize(("kept", "reach"), [(1, 1000), (10, 1000), (10, 7.3)])
+def test_promise_is_the_weight_of_the_votes_that_agree_on_a_placement(kept, reach, is_crowded):
+    held = [in_few_lists(entry) if is_crowded else entry for entry in entries()]
+    found = vote(filled({id: (1, entry) for id, entry in enumerate(held)}), kept=kept, reach=reach)
+    expected = {id: slow_agreement(votes) for id, votes in slow_votes(held, kept, reach).items()}
     assert found == pytest.approx(expected, rel=1e-3)
     assert list(found.values()) == sorted(found.values(), reverse=True)
-    assert set(list(found)[:2]) == {30, 31}
+    assert is_crowded or set(list(found)[:2]) == {30, 31}
 
 
 def test_a_minutias_lists_are_those_of_the_most_alike_centroids():
@@ -104,27 +125,27 @@ def test_a_minutias_lists_are_those_of_the_most_alike_centroids():
 
 
 def test_plain_and_vector_kernels_vote_alike():
-    postings = filled({id: (1, entry) for id, entry in enumerate(entries())})
+    postings = filled({id: (1, in_few_lists(entry)) for id, entry in enumerate(entries())})
     plain = Query(query().entry, query().descriptors, False)
     assert vote(postings, probe=plain) == vote(postings)
 
 
 CHANGE = st.tuples(
     st.sampled_from(["add", "add", "move", "remove"]),
-    st.integers(-4, 4),
-    st.integers(1, ALL),
+    st.integers(-12, 12),
+    st.sampled_from([1, 1, 1, 1, 3, 4, ALL]),
     st.integers(0, 31),
 )
 
 
 @settings(max_examples=50)
-@given(st.lists(CHANGE, max_size=40), st.integers(1, ALL))
+@given(st.lists(CHANGE, min_size=20, max_size=60), st.integers(1, ALL))
 def test_after_any_changes_it_votes_as_a_new_one_with_only_the_searched_classes(changes, searched):
     postings, held = Postings(), {}
     for change, id, classes, which in changes:
         if change == "add":
-            postings.add(id, classes, entries()[which])
-            held[id] = classes, entries()[which]
+            held[id] = classes, in_few_lists(entries()[which])
+            postings.add(id, *held[id])
         elif change == "move":
             postings.move(id, classes)
             if id in held:

@@ -50,7 +50,7 @@ def votes(registry, partitions=CLASSES):
     )
     anything = bytes(len(query.keys()))
     lists = query.lists(64)
-    return [postings.vote(query, anything, lists, 64, 64, 1 << bit, 1000, 100) for bit in range(5)]
+    return [postings.vote(query, anything, lists, 1000, 1000, 1 << bit, 1000, 100) for bit in range(5)]
 
 
 def assert_loads_as_from_descriptors(path):

@@ -18,18 +18,33 @@ enum {
     PLACE_PX = 4,         /* the unit of a posting's place */
     POSTED_CODE_BYTES = 12, /* three quarters of a code tell nearly all that the whole does */
     MAX_POSTED = 52,      /* a template's best minutiae; more found no more mates, and cost 20 bytes each */
+    GROUP = 16,           /* postings that one vector compares */
 };
 
-/* One minutia in a list. */
+/* Whose a minutia is, and where it lies. */
 typedef struct __attribute__((packed)) {
-    uint64_t head; /* of its code */
-    uint32_t tail;
     uint32_t slot : 24, angle : 8;
     uint8_t x, y;
+} Mark;
+
+/* One minutia in a list. */
+typedef struct {
+    uint8_t code[POSTED_CODE_BYTES];
+    Mark mark;
 } Posting;
 
+/* GROUP postings in their own room, with the same byte of every code side by side. */
 typedef struct {
-    Posting *postings;
+    uint8_t planes[POSTED_CODE_BYTES][GROUP];
+    Mark marks[GROUP];
+} Group;
+
+/* It begins with as many groups as its postings fill. Only the rest are plain postings. */
+typedef struct {
+    union {
+        Posting *postings;
+        Group *groups;
+    };
     uint32_t count, room;
 } List;
 
@@ -78,6 +93,17 @@ static uint32_t *link_to(InvertedFile *file, int64_t id) {
     return link;
 }
 
+KERNEL void put_in_group(Group *group, int lane, const Posting *posting) {
+    for (int byte = 0; byte < POSTED_CODE_BYTES; byte++) group->planes[byte][lane] = posting->code[byte];
+    group->marks[lane] = posting->mark;
+}
+
+KERNEL Posting posting_in_group(const Group *group, int lane) {
+    Posting posting = {.mark = group->marks[lane]};
+    for (int byte = 0; byte < POSTED_CODE_BYTES; byte++) posting.code[byte] = group->planes[byte][lane];
+    return posting;
+}
+
 /* Here and below, false means that there is no memory, and that nothing has changed. */
 static int append(List *list, Posting posting) {
     if (list->count == list->room) {
@@ -87,16 +113,37 @@ static int append(List *list, Posting posting) {
         list->postings = postings, list->room = room;
     }
     list->postings[list->count++] = posting;
+    if (list->count % GROUP == 0) {
+        Posting *full = list->postings + list->count - GROUP;
+        Group group;
+        for (int lane = 0; lane < GROUP; lane++) put_in_group(&group, lane, &full[lane]);
+        memcpy(full, &group, sizeof group);
+    }
     return 1;
 }
 
-/* The list holds a posting of that slot, or several, of which this takes one. */
+static Posting take_last(List *list) {
+    if (list->count % GROUP == 0) {
+        Posting plain[GROUP], *full = list->postings + list->count - GROUP;
+        for (int lane = 0; lane < GROUP; lane++) plain[lane] = posting_in_group((const Group *)full, lane);
+        memcpy(full, plain, sizeof plain);
+    }
+    Posting last = list->postings[--list->count];
+    memset(&list->postings[list->count], 0, sizeof last);
+    return last;
+}
+
+/* The list holds a posting of that slot, or several, of which this takes one. The last gets its place. */
 static Posting take(List *list, uint32_t slot) {
-    Posting *last = &list->postings[--list->count], *place = last;
-    while (place->slot != slot) place--;
-    Posting taken = *place;
-    *place = *last;
-    memset(last, 0, sizeof *last);
+    Posting last = take_last(list), taken = last;
+    uint32_t place = list->count;
+    while (taken.mark.slot != slot && place % GROUP)
+        if (list->postings[--place].mark.slot == slot) taken = list->postings[place], list->postings[place] = last;
+    while (taken.mark.slot != slot) {
+        Group *group = &list->groups[--place / GROUP];
+        int lane = place % GROUP;
+        if (group->marks[lane].slot == slot) taken = posting_in_group(group, lane), put_in_group(group, lane, &last);
+    }
     return taken;
 }
 
@@ -109,7 +156,7 @@ static int post(InvertedFile *file, int bucket, const Slot *slot, const Posting 
     }
     for (int k = 0; k < slot->count; k++)
         if (!append(&lists[slot->lists[k]], postings[k])) {
-            while (k--) lists[slot->lists[k]].count--;
+            while (k--) take_last(&lists[slot->lists[k]]);
             return 0;
         }
     file->templates[bucket]++;
@@ -170,8 +217,8 @@ static int add_template(InvertedFile *file, const Posted *posted) {
     if (!(slot.lists = malloc(slot.count * sizeof *slot.lists + 1))) return 0;
     Posting postings[MAX_POSTED];
     for (int k = 0; k < slot.count; k++) {
-        postings[k] = (Posting){0, 0, number, posted->minutiae[k].angle, posted->minutiae[k].x, posted->minutiae[k].y};
-        memcpy(&postings[k], posted->minutiae[k].code, POSTED_CODE_BYTES);
+        postings[k].mark = (Mark){number, posted->minutiae[k].angle, posted->minutiae[k].x, posted->minutiae[k].y};
+        memcpy(postings[k].code, posted->minutiae[k].code, POSTED_CODE_BYTES);
         slot.lists[k] = posted->minutiae[k].list % LISTS;
     }
     if (!post(file, slot.bucket, &slot, postings)) return free(slot.lists), 0;

@@ -3,13 +3,16 @@
 #include "lists.h"
 
 enum {
-    MAX_DISTANCE = 20,  /* of a key's 72 sure bits; nineteen true pairs in twenty differ in fewer */
+    MAX_DISTANCE = 64,  /* where an opposite code is 240 away; nineteen true pairs in twenty are nearer */
     MAX_AGREEING = 256, /* votes for one template; only a regular grid of minutiae would get more */
     DIGIT_BITS = 12,    /* half of a slot's */
-    CHUNK = 256,        /* postings that are scanned under one limit */
+    RUN = 4,            /* groups that are scanned under one limit: a bit of a word for each posting */
     READ_AHEAD = 2048,  /* bytes */
+    LISTS_AHEAD = 3,
 };
 
+#define HALF_REACH_MINUTIA 40.f /* the probe's minutiae come best first, and poorer ones are seldom seen twice */
+#define SHORT_LIST 16.f         /* postings; below this a list's length says little */
 #define COMMON_SHARE .135f /* a likeness that so many templates have tells nothing, */
 #define LEAST_WEIGHT .1f   /* but still orders a small gallery */
 /* Two votes agree if they turn alike, and their places fit within this slack and stretch. */
@@ -17,28 +20,34 @@ enum {
 #define VOTE_SLACK2 (10.f * 10.f)
 #define VOTE_STRETCH2 (.18f * .18f)
 
-/* The first bits of a probe's code, and which of them are sure enough to count. */
-typedef struct __attribute__((packed)) {
-    uint64_t head;
-    uint32_t tail;
-    uint64_t sure_head;
-    uint32_t sure_tail;
+typedef uint8_t Sixteen __attribute__((vector_size(GROUP), aligned(1), may_alias));
+
+/* What each value of each nibble of a posting's code adds to its distance from one minutia of the probe. */
+typedef struct {
+    Sixteen nibbles[2 * POSTED_CODE_BYTES];
 } Key;
 
 typedef struct {
     const Minutiae *minutiae;
     const Key *keys;
-    const uint16_t *lists; /* `read` for each minutia */
-    int read, read_of_images, read_of_records;
+    const uint16_t *lists; /* `offered` for each minutia, nearest first */
+    int offered;
+    float reach_of_images, reach_of_records; /* lists of usual length that the best minutia reads */
     int classes;
     uint32_t kept; /* the most alike postings for each minutia, and those that tie with them */
 } Lookup;
 
+/* The searched buckets of images, or those of records. */
+typedef struct {
+    const List *lists[BUCKETS / 2];
+    int count;
+    float templates, reach;
+} Kind;
+
 /* A posting that is like a minutia of the probe. */
 typedef struct {
-    uint32_t slot : 24, angle : 8;
-    uint8_t x, y, ours;
-    uint8_t distance;
+    Mark mark;
+    uint8_t ours, distance;
 } Vote;
 
 /* Room for one search after another, as fresh pages would cost more than the votes. All zeros to begin with. */
@@ -61,7 +70,7 @@ typedef struct {
 /* The votes of one minutia so far. The limit falls as nearer ones come. */
 typedef struct {
     int limit;
-    uint32_t within, at_distance[MAX_DISTANCE + 1];
+    uint32_t kept, within, at_distance[MAX_DISTANCE + 1];
 } Nearness;
 
 static int reserve_votes(Votes *votes, size_t more) {
@@ -75,47 +84,111 @@ static int reserve_votes(Votes *votes, size_t more) {
     return all && spare;
 }
 
-/* Takes the votes of up to CHUNK postings. The first loop is most of a search, and has no branch to mistake. */
-KERNEL void scan(const Posting *postings, int count, Key key, int ours, Nearness *near, Votes *votes) {
-    uint32_t found[CHUNK];
-    int limit = near->limit, founds = 0;
-#pragma GCC unroll 4
-    for (int k = 0; k < count; k++) {
-        __builtin_prefetch((const char *)&postings[k] + READ_AHEAD);
-        int distance = __builtin_popcountll((postings[k].head ^ key.head) & key.sure_head) +
-                       __builtin_popcount((postings[k].tail ^ key.tail) & key.sure_tail);
-        found[founds] = k << 8 | distance;
-        founds += distance <= limit;
+/* Most of a search. A shuffle looks up a nibble of sixteen codes at once (André et al. 2015). */
+KERNEL Sixteen group_distances(const Group *group, const Key *key) {
+    Sixteen low = {0}, high = {0};
+#pragma GCC unroll 12
+    for (int byte = 0; byte < POSTED_CODE_BYTES; byte++) {
+        Sixteen plane = *(const Sixteen *)group->planes[byte];
+        low += __builtin_shuffle(key->nibbles[2 * byte], plane);
+        high += __builtin_shuffle(key->nibbles[2 * byte + 1], plane >> 4);
     }
+    return low + high;
+}
+
+KERNEL uint8_t distance_of(const Posting *posting, const Key *key) {
+    const uint8_t(*nibbles)[16] = (const uint8_t(*)[16])key->nibbles;
+    unsigned sum = 0;
+#pragma GCC unroll 12
+    for (int byte = 0; byte < POSTED_CODE_BYTES; byte++)
+        sum += nibbles[2 * byte][posting->code[byte] & 15] + nibbles[2 * byte + 1][posting->code[byte] >> 4];
+    return sum;
+}
+
+/* A bit for each distance that is within the limit. */
+KERNEL uint64_t within(Sixteen distances, uint8_t limit) {
+    Sixteen is_within = (Sixteen)(distances <= limit) & (Sixteen){1, 2, 4, 8, 16, 32, 64, 128, 1, 2, 4, 8, 16, 32, 64, 128};
+    uint64_t halves[2], each_byte = 0x0101010101010101u; /* a product with it adds up a word's bytes */
+    memcpy(halves, &is_within, sizeof halves);
+    return halves[0] * each_byte >> 56 | halves[1] * each_byte >> 56 << 8;
+}
+
+KERNEL void tighten(Nearness *near) {
+    while (near->within - near->at_distance[near->limit] >= near->kept) near->within -= near->at_distance[near->limit--];
+}
+
+/* Takes the votes of one list. */
+KERNEL void scan(const List *list, const Key *key, int ours, Nearness *near, Votes *votes) {
+    const Group *groups = list->groups, *end = groups + list->count / GROUP;
     Vote *out = votes->all + votes->count;
-    for (int k = 0; k < founds; k++) {
-        const Posting *one = &postings[found[k] >> 8];
-        out[k] = (Vote){one->slot, one->angle, one->x, one->y, ours, found[k] & 255};
-        near->at_distance[found[k] & 255]++;
+    for (; groups < end; groups += RUN) {
+        Sixteen distances[RUN];
+        uint64_t found = 0;
+        for (int k = 0; k < RUN && groups + k < end; k++) {
+            const char *ahead = (const char *)&groups[k] + READ_AHEAD;
+            if (ahead < (const char *)end)
+                for (size_t line = 0; line < sizeof(Group); line += 64) __builtin_prefetch(ahead + line);
+            distances[k] = group_distances(&groups[k], key);
+            found |= within(distances[k], near->limit) << k * GROUP;
+        }
+        near->within += __builtin_popcountll(found);
+        for (; found; found &= found - 1) {
+            unsigned place = __builtin_ctzll(found);
+            uint8_t distance = ((const uint8_t *)distances)[place];
+            *out++ = (Vote){groups[place / GROUP].marks[place % GROUP], ours, distance};
+            near->at_distance[distance]++;
+        }
+        tighten(near);
     }
-    votes->count += founds, near->within += founds;
+    for (uint32_t place = list->count / GROUP * GROUP; place < list->count; place++) {
+        uint8_t distance = distance_of(&list->postings[place], key);
+        if (distance > near->limit) continue;
+        *out++ = (Vote){list->postings[place].mark, ours, distance};
+        near->at_distance[distance]++, near->within++;
+    }
+    tighten(near);
+    votes->count = out - votes->all;
+}
+
+/* Says how many lists it chose. A crowded list costs more and tells less, so it must be nearer to be read. */
+KERNEL int choose(const Kind *kind, const Lookup *lookup, int ours, const List **chosen) {
+    const uint16_t *numbers = lookup->lists + ours * lookup->offered;
+    float usual_length = SHORT_LIST + kind->templates * MAX_POSTED / LISTS, rank = ours / HALF_REACH_MINUTIA;
+    float reach = kind->reach / (1 + rank * rank);
+    int count = 0;
+    for (int k = 0; k < lookup->offered; k++)
+        for (int bucket = 0; bucket < kind->count; bucket++) __builtin_prefetch(&kind->lists[bucket][numbers[k]]);
+    for (int k = 0; k < lookup->offered; k++) {
+        float length = SHORT_LIST;
+        for (int bucket = 0; bucket < kind->count; bucket++) length += kind->lists[bucket][numbers[k]].count;
+        if (k && (k + 1) * sqrtf(length / usual_length) > reach) continue;
+        for (int bucket = 0; bucket < kind->count; bucket++) {
+            chosen[count] = &kind->lists[bucket][numbers[k]];
+            count += chosen[count]->count > 0;
+        }
+    }
+    return count;
+}
+
+KERNEL void fetch_start(const List *list) {
+    for (size_t line = 0; line < list->count * sizeof(Posting) && line < READ_AHEAD; line += 64)
+        __builtin_prefetch((const char *)list->postings + line);
 }
 
 /* Adds the votes of one minutia. Each weighs the log of how few templates have a minutia so alike. */
-KERNEL int collect(const InvertedFile *file, const Lookup *lookup, int ours, const int *buckets, float templates,
-                   Votes *votes) {
-    const uint16_t *numbers = lookup->lists + ours * lookup->read;
+KERNEL int collect(const Kind kinds[2], const Lookup *lookup, int ours, Votes *votes) {
+    const List *chosen[MAX_READ * BUCKETS];
+    int count = choose(&kinds[0], lookup, ours, chosen);
+    count += choose(&kinds[1], lookup, ours, chosen + count);
+    float templates = kinds[0].templates + kinds[1].templates;
     size_t first = votes->count;
-    Nearness near = {.limit = MAX_DISTANCE};
-    for (int k = 0; k < lookup->read; k++)
-        for (const int *bucket = buckets; *bucket; bucket++) {
-            if (k >= (*bucket & OF_RECORDS ? lookup->read_of_records : lookup->read_of_images)) continue;
-            const List *lists = file->lists[*bucket], *list = &lists[numbers[k]];
-            if (k + 4 < lookup->read) __builtin_prefetch(&lists[numbers[k + 4]]);
-            if (k + 2 < lookup->read) __builtin_prefetch(lists[numbers[k + 2]].postings);
-            if (!reserve_votes(votes, list->count)) return 0;
-            for (uint32_t done = 0; done < list->count; done += CHUNK) {
-                int count = list->count - done < CHUNK ? list->count - done : CHUNK;
-                scan(list->postings + done, count, lookup->keys[ours], ours, &near, votes);
-                while (near.within - near.at_distance[near.limit] >= lookup->kept)
-                    near.within -= near.at_distance[near.limit--];
-            }
-        }
+    Nearness near = {.limit = MAX_DISTANCE, .kept = lookup->kept};
+    for (int k = -LISTS_AHEAD; k < count; k++) {
+        if (k + LISTS_AHEAD < count) fetch_start(chosen[k + LISTS_AHEAD]);
+        if (k < 0) continue;
+        if (!reserve_votes(votes, chosen[k]->count)) return 0;
+        scan(chosen[k], &lookup->keys[ours], ours, &near, votes);
+    }
     uint32_t as_near = 0;
     for (int distance = 0; distance <= near.limit; distance++) {
         as_near += near.at_distance[distance];
@@ -134,9 +207,9 @@ KERNEL int collect(const InvertedFile *file, const Lookup *lookup, int ours, con
 /* One pass of a radix sort by slot. */
 KERNEL void sort_by_digit(const Vote *from, Vote *to, size_t count, int shift) {
     uint32_t starts[1 << DIGIT_BITS] = {0}, mask = (1 << DIGIT_BITS) - 1, total = 0;
-    for (size_t k = 0; k < count; k++) starts[from[k].slot >> shift & mask]++;
+    for (size_t k = 0; k < count; k++) starts[from[k].mark.slot >> shift & mask]++;
     for (uint32_t digit = 0; digit <= mask; digit++) total += starts[digit], starts[digit] = total - starts[digit];
-    for (size_t k = 0; k < count; k++) to[starts[from[k].slot >> shift & mask]++] = from[k];
+    for (size_t k = 0; k < count; k++) to[starts[from[k].mark.slot >> shift & mask]++] = from[k];
 }
 
 KERNEL float weight_of(const Votes *votes, size_t k) { return votes->weight[votes->all[k].ours][votes->all[k].distance]; }
@@ -147,8 +220,8 @@ KERNEL float agreement(const Minutiae *a, const Votes *votes, size_t first, int 
     float c[MAX_AGREEING], s[MAX_AGREEING], weight[MAX_AGREEING], support[MAX_AGREEING], best = 0;
     for (int k = 0; k < count; k++) {
         Vote one = votes->all[first + k];
-        int turn = (one.angle - a->angle[one.ours]) & 255;
-        ax[k] = a->x[one.ours], ay[k] = a->y[one.ours], bx[k] = PLACE_PX * one.x, by[k] = PLACE_PX * one.y;
+        int turn = (one.mark.angle - a->angle[one.ours]) & 255;
+        ax[k] = a->x[one.ours], ay[k] = a->y[one.ours], bx[k] = PLACE_PX * one.mark.x, by[k] = PLACE_PX * one.mark.y;
         c[k] = COS[turn], s[k] = SIN[turn], support[k] = weight[k] = weight_of(votes, first + k);
     }
     for (int other = 0; other < count; other++)
@@ -175,20 +248,22 @@ KERNEL void nominate(Nominees *best, uint32_t slot, float promise) {
 
 /* False if there is no memory. */
 KERNEL int vote(const InvertedFile *file, const Lookup *lookup, Votes *votes, Nominees *best) {
-    int buckets[BUCKETS] = {0}, used = 0;
-    uint32_t templates = 0;
+    Kind kinds[2] = {{.reach = lookup->reach_of_images}, {.reach = lookup->reach_of_records}};
     for (int bucket = 1; bucket < BUCKETS; bucket++)
-        if (bucket & lookup->classes && file->templates[bucket])
-            buckets[used++] = bucket, templates += file->templates[bucket];
+        if (bucket & lookup->classes && file->templates[bucket]) {
+            Kind *kind = &kinds[bucket >= OF_RECORDS];
+            kind->lists[kind->count++] = file->lists[bucket];
+            kind->templates += file->templates[bucket];
+        }
     votes->count = 0;
     for (int ours = 0; ours < lookup->minutiae->count; ours++)
-        if (!collect(file, lookup, ours, buckets, templates, votes)) return 0;
+        if (!collect(kinds, lookup, ours, votes)) return 0;
     sort_by_digit(votes->all, votes->spare, votes->count, 0);
     sort_by_digit(votes->spare, votes->all, votes->count, DIGIT_BITS);
     for (size_t first = 0, end = 0; first < votes->count; first = end) {
-        uint32_t slot = votes->all[first].slot;
+        uint32_t slot = votes->all[first].mark.slot;
         float total = 0; /* which the promise cannot exceed */
-        for (; end < votes->count && votes->all[end].slot == slot; end++) total += weight_of(votes, end);
+        for (; end < votes->count && votes->all[end].mark.slot == slot; end++) total += weight_of(votes, end);
         if (best->count < best->room || total > best->all[best->room - 1].promise)
             nominate(best, slot, agreement(lookup->minutiae, votes, first, least(end - first, MAX_AGREEING)));
     }
