@@ -40,6 +40,7 @@ class Reason(OpenEnum):
     NOT_A_FINGERPRINT = "not_a_fingerprint"
     SEVERAL_FINGERS = "several_fingers"
     WRONG_RESOLUTION = "wrong_resolution"
+    SCRAMBLED = "scrambled"  # its rows are torn, shuffled or of a wrong length
     TOO_FEW_MINUTIAE = "too_few_minutiae"
     RESIDUE = "residue"  # it lies exactly where an earlier touch lay
     PAUSED = "paused"  # the reader, after too many unknown fingers
@@ -72,6 +73,7 @@ _ADVICE = {
     Reason.NOT_A_FINGERPRINT: "No fingerprint ridges are visible. Use the pad of a clean finger.",
     Reason.SEVERAL_FINGERS: "Use one finger at a time. If you did, wipe the scanner.",
     Reason.WRONG_RESOLUTION: "The ridge spacing does not fit the scanner's dpi. Run `fpd calibrate`.",
+    Reason.SCRAMBLED: "The image arrived damaged. Touch again. If it goes on, check the scanner's cable.",
     Reason.TOO_FEW_MINUTIAE: "Too little detail is visible. Lay the finger flat and press evenly.",
     Reason.RESIDUE: "That was the mark of an earlier touch. Wipe the scanner, and place the finger again.",
     Reason.PAUSED: "Too many unknown fingers were tried. Wait a moment.",

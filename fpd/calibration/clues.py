@@ -12,8 +12,8 @@ from fpd.classify.expert import SHIPPED_MODELS
 from fpd.classify.expert_input import ExpertInput
 from fpd.classify.experts.orientation_net import OrientationNetExpert
 from fpd.match.template import Template
-from fpd.quality.faults import find_fault
-from fpd.ridges.restorer import Restorer
+from fpd.quality.faults import fault_of, find_fault
+from fpd.quality.skin import Skin
 from fpd.ridges.ridge_map import map_ridges
 from fpd.verdict import Reason
 from sensor.frame import Frame
@@ -44,7 +44,6 @@ class ClueFinder:
     """Holds the models that tell which way is up."""
 
     def __init__(self, models: Path = SHIPPED_MODELS) -> None:
-        self._restorer = Restorer()
         self._orientation_net = OrientationNetExpert(models)
 
     def find(self, pixels: NDArray[np.uint8]) -> Clues | Reason:
@@ -52,9 +51,9 @@ class ClueFinder:
         spacing = measure_spacing(pixels)
         if spacing is None:
             return _reason_to_give(find_fault(map_ridges(Frame(pixels))))
-        if fault := find_fault(spacing.ridge_map):
+        skin = Skin(spacing.ridge_map)
+        if fault := fault_of(skin):
             return _reason_to_give(fault)
-        restored = self._restorer.restore(spacing.ridge_map)
-        rotations = self._orientation_net.quarter_turns(ExpertInput(restored))
+        rotations = self._orientation_net.quarter_turns(ExpertInput(skin.restored))
         darkness = ridge_darkness(spacing.ridge_map)
         return Clues(spacing.across_px, spacing.down_px, rotations, darkness, spacing.template)

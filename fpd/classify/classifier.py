@@ -22,12 +22,12 @@ from fpd.defaults import (
     MAX_BIN_ERROR,
     RULES,
 )
-from fpd.quality.faults import find_fault
+from fpd.quality.faults import fault_of
 from fpd.quality.rating import Traits, shipped_rater
 from fpd.quality.several_fingers import seam_network
+from fpd.quality.skin import Skin, restorer
 from fpd.ridges.orientation_field import OrientationField
 from fpd.ridges.restorer import MODEL as RESTORER_MODEL
-from fpd.ridges.restorer import Restorer
 from fpd.ridges.ridge_map import RidgeMap, map_ridges
 from fpd.verdict import Verdict
 from sensor.frame import Frame
@@ -79,7 +79,7 @@ class Classifier:
             raise ValueError(f"bin_error must be from 0 to {MAX_BIN_ERROR}, not {bin_error}")
         seam_network()  # a damaged model must fail the start, and not every touch
         self._rater = shipped_rater()
-        self.restorer = Restorer()
+        self.restorer = restorer()
         self.ensemble = Ensemble(experts, models)
         self.floors = Floors.load(models)
         self._fusion = Fusion.load(models)
@@ -103,10 +103,11 @@ class Classifier:
         return self._assess_flow(flow, image).verdict
 
     def assess(self, ridge_map: RidgeMap) -> Assessment:
-        """Check, restore, classify and rate a print. Faults come first, as the restorer would hide some."""
-        if fault := find_fault(ridge_map):
+        """Check, restore, classify and rate a print."""
+        skin = Skin(ridge_map)
+        if fault := fault_of(skin):
             return Assessment(Verdict.rejected(fault), ridge_map.flow, View(cells=0, below_core=0))
-        restored = self.restorer.restore(ridge_map)
+        restored = skin.restored
         assessment = self._assess_flow(restored, ridge_map.image)
         quality = self._rater.rate(Traits.of(restored, ridge_map.spectrum))
         return replace(assessment, verdict=replace(assessment.verdict, quality=quality))

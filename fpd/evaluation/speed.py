@@ -15,7 +15,8 @@ from fpd.match.entry import make_entry, make_query
 from fpd.match.extraction import extract_template
 from fpd.match.index import LeanIndex, Search
 from fpd.match.template import Template
-from fpd.quality.faults import find_fault
+from fpd.quality.faults import fault_of
+from fpd.quality.skin import Skin
 from fpd.ridges.ridge_map import map_ridges
 from fpd.verdict import HenryClass
 from sensor.frame import Frame
@@ -97,8 +98,9 @@ def synthetic_gallery(size: int, classifier: Classifier) -> SyntheticGallery:
 def time_touch(frame: Frame, classifier: Classifier, gallery: SyntheticGallery, watch: Stopwatch) -> None:
     """Time `examine` and a search, a stage at a time. The frame must be one that is not rejected."""
     ridge_map = watch.run("ridge map", lambda: map_ridges(frame))
-    watch.run("checks", lambda: find_fault(ridge_map))
-    flow = watch.run("restorer", lambda: classifier.restorer.restore(ridge_map))
+    skin = Skin(ridge_map)
+    flow = watch.run("restorer", lambda: skin.restored)  # first, as the checks of a poor print would run it
+    watch.run("checks", lambda: fault_of(skin))
     verdict = watch.run("experts and fusion", lambda: classifier.classify_flow(flow, ridge_map.image))
     watch.add_up(VERDICT, "ridge map", "checks", "restorer", "experts and fusion")
     template = watch.run("template", lambda: extract_template(ridge_map))

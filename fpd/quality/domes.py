@@ -16,7 +16,9 @@ APART_ACROSS_CELLS = 18  # one finger's domes are closer, measured across the wa
 APART_ANY_WAY_CELLS = 30  # and closer than this in any direction
 SECOND_DOME = 0.66  # a loop's strength is about 0.85 and an arch's 0.55; a lone finger's second reaches 0.62
 SAME_WAY = 0.95  # the length of the mean of two headings that are 36° apart
+OPPOSITE_WAYS = 0.5  # and of two that are 120° apart
 FAR_CREDIT = 0.085  # added to a second dome that lies well to the side, so that arches count
+OUTDONE_BY = 0.1  # a dome belongs to one near by that is so much stronger; empirical
 _PEAK_NEIGHBOURS = np.ones((7, 7), np.uint8)
 
 
@@ -56,4 +58,7 @@ def has_two_domes(vectors: NDArray[np.complex64]) -> bool:
     credit = np.interp(across, (APART_ACROSS_CELLS, APART_ANY_WAY_CELLS), (0, FAR_CREDIT))
     disagreement = np.maximum(SAME_WAY - np.abs(mean_heading), 0)
     are_strong = weaker + credit - disagreement > SECOND_DOME
-    return bool((are_far_apart & are_strong).any())
+    # A whorl's lower dome is no finger of its own, even if something further off points the same way.
+    are_of_a_whorl = (np.abs(offset) <= APART_ANY_WAY_CELLS) & (np.abs(mean_heading) < OPPOSITE_WAYS)
+    is_outdone = (are_of_a_whorl & (strengths > strengths[:, None] + OUTDONE_BY)).any(axis=1)
+    return bool((are_far_apart & are_strong)[np.ix_(~is_outdone, ~is_outdone)].any())

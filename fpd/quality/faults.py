@@ -6,24 +6,30 @@ A threshold that is marked empirical has no derivation: it is a value that works
 import numpy as np
 from numpy.typing import NDArray
 
-from fpd.quality.pictures import is_a_picture
-from fpd.quality.resolution import ridges_too_coarse, ridges_too_fine, seems_too_coarse, seems_too_fine
-from fpd.quality.several_fingers import several_fingers
+from fpd.quality.resolution import (
+    LIKELY_COARSE_PERIOD_PX,
+    is_a_print_when_enlarged,
+    is_a_print_when_reduced,
+    ridges_too_coarse,
+    ridges_too_fine,
+)
+from fpd.quality.scrambling import is_scrambled
+from fpd.quality.several_fingers import FINGER_CELLS, several_fingers
+from fpd.quality.skin import PLAINLY_RIDGED, Skin, straightness
 from fpd.ridges.planes import median, percentile
 from fpd.ridges.ridge_map import RidgeMap
+from fpd.ridges.spectrum import measure_spectrum
 from fpd.verdict import Reason
 
 BLANK_CONTRAST = 1.5  # grey levels; a little above a clean platen's noise
-MIN_CONTRAST = 4.0  # grey levels; residue on a platen is fainter, a dry finger is not
+MIN_CONTRAST = 4.0  # grey levels; residue on a platen is fainter
+# A dry finger may be fainter too, but touches firmly in places. Both are empirical.
+FIRM_PERCENTILE = 90
+MIN_FIRM_CONTRAST = 6.0
 
 MIN_CELLS = 220  # 36 mm², a third of the smallest common scanner
-MAX_FINGER_CELLS = 8500  # 14 cm², more than a rolled thumb
-CLEAR_CELL = 0.55  # the clarity of a clear cell, twice what the mask asks for; empirical
-MIN_CLEAR_CELLS = 100  # 17 mm², which a poor print must have; empirical
-
-MAX_PURITY = 0.95  # no skin is this regular
-MAX_STRAIGHTNESS = 0.96  # ridges bend by more than this allows, stripes and lines of text do not
-MAX_STRAIGHT_CELLS = 3 * MIN_CELLS  # a smaller straight patch may be a scrap of a finger; empirical
+MAX_FINGER_CELLS = 10_000  # 17 cm², more than a rolled thumb with the writing round it
+MAX_STRAIGHTNESS = 0.96  # straighter ridges are the tip or the side of a finger, and show no pattern
 
 OFF_CENTRE = 0.25  # of the frame's side, from its middle: the patch's centre lies in an outer quarter
 BLOT_PERCENTILE = 70  # so much of the frame's middle must be dark for a wet finger; empirical
@@ -33,68 +39,42 @@ BUSY_PERCENTILE = 90  # a frame is empty unless a tenth of it has contrast; empi
 
 def find_fault(ridge_map: RidgeMap) -> Reason | None:
     """Say why a frame is of no use, or None if it holds one usable print."""
-    fault = _first_fault(ridge_map)
-    if fault is None or fault is Reason.NO_FINGER:
-        return fault
-    # A wrong resolution causes other faults, and is the one that the person can mend.
-    seems_misscaled = seems_too_coarse if _is_larger_than_a_finger(ridge_map) else seems_too_fine
-    return Reason.WRONG_RESOLUTION if seems_misscaled(ridge_map) else fault
+    return fault_of(Skin(ridge_map))
 
 
-def _first_fault(ridge_map: RidgeMap) -> Reason | None:
+def fault_of(skin: Skin) -> Reason | None:
     """Run the checks in order. Each relies on those before it having passed."""
-    contrast = ridge_map.response.contrast
-    if contrast.max() < BLANK_CONTRAST:
+    ridge_map = skin.ridge_map
+    if ridge_map.response.contrast.max() < BLANK_CONTRAST:
         return Reason.NO_FINGER
-    if ridges_too_fine(ridge_map):
+    if not skin.is_too_regular and is_scrambled(ridge_map.frame.pixels):
+        return Reason.SCRAMBLED
+    if not skin.has_ridges:
+        return _why_no_ridges(skin)
+    if ridges_too_fine(skin) or ridges_too_coarse(ridge_map):
         return Reason.WRONG_RESOLUTION
-    if is_a_picture(ridge_map, min_print_cells=MIN_CELLS):
-        return _why_no_ridges(ridge_map)
-    if ridges_too_coarse(ridge_map):
-        return Reason.WRONG_RESOLUTION
-    if ridge_map.spectrum.ridged == 0:
-        return _why_no_ridges(ridge_map)
-    if median(contrast[ridge_map.flow.mask]) < MIN_CONTRAST:
+    if _is_too_faint(ridge_map):
         return Reason.TOO_FAINT
-    if _is_larger_than_a_finger(ridge_map) or several_fingers(ridge_map):
-        return Reason.SEVERAL_FINGERS
-    if _is_too_regular(ridge_map):
-        return Reason.NOT_A_FINGERPRINT
-    if _is_too_unclear(ridge_map):
-        return _why_no_ridges(ridge_map)
-    if _is_a_scrap(ridge_map):
+    if np.count_nonzero(ridge_map.all_patches) > MAX_FINGER_CELLS or several_fingers(ridge_map):
+        return _why_too_large(ridge_map)
+    if skin.cells < MIN_CELLS or skin.straightness > MAX_STRAIGHTNESS:
         return _why_too_small(ridge_map.flow.mask, ridge_map.flow.centre)
     return None
 
 
-def _is_larger_than_a_finger(ridge_map: RidgeMap) -> bool:
-    return bool(np.count_nonzero(ridge_map.all_patches) > MAX_FINGER_CELLS)
+def _is_too_faint(ridge_map: RidgeMap) -> bool:
+    contrast = ridge_map.response.contrast[ridge_map.flow.mask]
+    return median(contrast) < MIN_CONTRAST and percentile(contrast, FIRM_PERCENTILE) < MIN_FIRM_CONTRAST
 
 
-def _is_straight(ridge_map: RidgeMap) -> bool:
-    flow = ridge_map.flow
-    return bool(abs(flow.smoothed.sum()) > MAX_STRAIGHTNESS * np.count_nonzero(flow.mask))
-
-
-def _is_too_regular(ridge_map: RidgeMap) -> bool:
-    """Tell stripes and lines of text from skin."""
-    if ridge_map.spectrum.purity > MAX_PURITY:
-        return True
-    is_large = bool(np.count_nonzero(ridge_map.flow.mask) > MAX_STRAIGHT_CELLS)
-    return is_large and _is_straight(ridge_map)
-
-
-def _is_too_unclear(ridge_map: RidgeMap) -> bool:
-    """Tell whether a print is poor as a whole, and has no clear part to make up for it."""
-    if not ridge_map.is_poor:
-        return False
-    is_clear = ridge_map.response.clarity[ridge_map.flow.mask] > CLEAR_CELL
-    return bool(is_clear.sum() < MIN_CLEAR_CELLS)
-
-
-def _is_a_scrap(ridge_map: RidgeMap) -> bool:
-    """Tell whether the ridges are too few, or too straight, to show a pattern."""
-    return _is_straight(ridge_map) or bool(np.count_nonzero(ridge_map.flow.mask) < MIN_CELLS)
+def _why_too_large(ridge_map: RidgeMap) -> Reason:
+    """Tell several fingers from one that was scanned more finely than is stated."""
+    is_coarse = ridge_map.spectrum.period_px > LIKELY_COARSE_PERIOD_PX
+    return (
+        Reason.WRONG_RESOLUTION
+        if is_coarse and is_a_print_when_reduced(ridge_map)
+        else Reason.SEVERAL_FINGERS
+    )
 
 
 def _why_too_small(mask: NDArray[np.bool_], centre: tuple[float, float]) -> Reason:
@@ -117,10 +97,23 @@ def _has_a_dark_blot(image: NDArray[np.uint8]) -> bool:
     return bool(percentile(middle, BLOT_PERCENTILE) < BLOT_SHADE * platen_shade)
 
 
-def _why_no_ridges(ridge_map: RidgeMap) -> Reason:
-    """Say what a frame without ridges holds instead."""
+def _is_a_finger(ridge_map: RidgeMap, patch: NDArray[np.bool_]) -> bool:
+    is_curved = straightness(ridge_map.response.vectors[patch]) < MAX_STRAIGHTNESS
+    return is_curved and measure_spectrum(ridge_map.image, patch).ridged >= PLAINLY_RIDGED
+
+
+def _why_no_ridges(skin: Skin) -> Reason:
+    """Say what a frame holds instead, whose largest patch has no ridges."""
+    ridge_map = skin.ridge_map
+    contrast = ridge_map.response.contrast
+    is_drawn = skin.cells > MIN_CELLS and skin.is_too_regular
+    may_be_a_print = not is_drawn and np.count_nonzero(contrast > MIN_CONTRAST) > MIN_CELLS / 2
+    if may_be_a_print and (is_a_print_when_reduced(ridge_map) or is_a_print_when_enlarged(ridge_map)):
+        return Reason.WRONG_RESOLUTION
+    others = [patch for patch in ridge_map.other_patches if np.count_nonzero(patch) > FINGER_CELLS]
+    if sum(_is_a_finger(ridge_map, patch) for patch in others) > 1:
+        return Reason.SEVERAL_FINGERS  # the largest patch is a smudged one, or a card's writing
     if _has_a_dark_blot(ridge_map.image):
         return Reason.TOO_WET
-    if percentile(ridge_map.response.contrast, BUSY_PERCENTILE) < MIN_CONTRAST:
-        return Reason.NO_FINGER
-    return Reason.NOT_A_FINGERPRINT
+    is_empty = percentile(contrast, BUSY_PERCENTILE) < MIN_CONTRAST
+    return Reason.NO_FINGER if is_empty else Reason.NOT_A_FINGERPRINT

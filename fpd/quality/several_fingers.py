@@ -18,6 +18,13 @@ from fpd.ridges.shapes import Disc
 
 MODEL = Path(__file__).parent / "models" / "two-fingers.onnx"
 FINGER_CELLS = 500  # 83 mm²: the least that counts as another finger
+LEAST_PAIR_CELLS = 700  # 116 mm²: less has no room for two patterns
+SLIVER_SHARE = 0.25  # of the largest lobe; a smaller one is the rim of the next finger, or writing
+SLIVER_CELLS = 14  # 6 mm: how far the next finger may reach into a rolled print's box
+RIMMED_SIDES_CELLS = (
+    56,
+    90,
+)  # a frame with the first side has no rim for a sliver, and with the second a whole one
 FINGER_PITCH_CELLS = 24  # 10 mm: the middles of two whole fingers are no closer
 FIRM_SHARE = 0.45  # of the strong ridges' contrast; residue and bare platen have less
 STRONG_PERCENTILE = 85  # of the patches' contrast, which stands for their strong ridges; empirical
@@ -34,15 +41,30 @@ def several_fingers(ridge_map: RidgeMap) -> bool:
     """
     if ridge_map.finger_outside:
         return True
+    if np.count_nonzero(ridge_map.all_patches) < LEAST_PAIR_CELLS:
+        return False
     if _has_two_lobes(ridge_map.all_patches, ridge_map.response.contrast):
         return True
     vectors = broad_ridges(ridge_map)
+    return _has_two_patterns(ridge_map, vectors) and _has_two_patterns(ridge_map, _without_rim(vectors))
+
+
+def _has_two_patterns(ridge_map: RidgeMap, vectors: NDArray[np.complex64]) -> bool:
     coherence = np.abs(ridge_map.response.vectors)
     levelled = vectors * (1 / np.maximum(coherence, FULL_COHERENCE))
     if has_two_domes(levelled.astype(np.complex64)):
         return True
     # Faint residue can look like a second finger, and so can the holes that leaving it out makes.
     return _has_a_seam(vectors) and _has_a_seam(vectors * _firm_cells(ridge_map))
+
+
+def _without_rim(vectors: NDArray[np.complex64]) -> NDArray[np.complex64]:
+    """Leave out the rim of a large frame. On a card, it holds writing and a sliver of the next finger."""
+    rows, columns = (round(np.interp(side, RIMMED_SIDES_CELLS, (0, SLIVER_CELLS))) for side in vectors.shape)
+    inner = np.s_[rows : len(vectors) - rows, columns : vectors.shape[1] - columns]
+    kept = np.zeros_like(vectors)
+    kept[inner] = vectors[inner]
+    return kept
 
 
 def broad_ridges(ridge_map: RidgeMap) -> NDArray[np.complex64]:
@@ -61,10 +83,13 @@ def seam_network() -> Network:
 
 def _has_two_lobes(mask: NDArray[np.bool_], contrast: NDArray[np.float32]) -> bool:
     """Look for two lobes side by side. One below the other is a finger and its next joint."""
+    if np.count_nonzero(mask) <= 2 * FINGER_CELLS:
+        return False
     touched = mask & (contrast > median(contrast[mask]) / 3)
     lobes = _WAIST.opened(majority(touched))
     _, _, stats, centres = cv2.connectedComponentsWithStats(lobes.view(np.uint8))
-    is_a_finger = stats[1:, cv2.CC_STAT_AREA] > FINGER_CELLS  # the first component is the background
+    areas = stats[1:, cv2.CC_STAT_AREA]  # the first component is the background
+    is_a_finger = areas > max(FINGER_CELLS, SLIVER_SHARE * areas.max(initial=0))
     xs = centres[1:, 0][is_a_finger]
     return len(xs) > 1 and bool(np.ptp(xs) > FINGER_PITCH_CELLS)
 

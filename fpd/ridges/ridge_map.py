@@ -25,6 +25,7 @@ LEAST_VECTOR = np.float32(1e-3)  # for a cell without direction, since zero mean
 class RidgeMap:
     """The largest print in a frame. Of a frame over MAX_CELLS a side, only a window round it is mapped."""
 
+    frame: Frame  # as it came
     image: NDArray[np.uint8]  # the frame or window at 500 dpi, in whole cells, with dark ridges
     flow: OrientationField
     response: Response
@@ -38,11 +39,14 @@ class RidgeMap:
         return reduce(np.logical_or, self.other_patches, self.flow.mask)
 
     @cached_property
-    def strongest_waves(self) -> Spectrum:
-        """The spectrum where the contrast is highest. The mask may miss too fine or too coarse ridges."""
+    def strongest(self) -> NDArray[np.bool_]:
+        """The cells with the highest contrast. The mask may miss too fine or too coarse ridges."""
         contrast = self.response.contrast
-        strongest = contrast >= percentile(contrast, PEAK_PERCENTILE) / 2
-        return measure_spectrum(self.image, strongest)
+        return np.asarray(contrast >= percentile(contrast, PEAK_PERCENTILE) / 2)
+
+    @cached_property
+    def strongest_waves(self) -> Spectrum:
+        return measure_spectrum(self.image, self.strongest)
 
     @cached_property
     def quality(self) -> float:
@@ -97,6 +101,7 @@ def map_ridges(frame: Frame) -> RidgeMap:
     mask = patches[0] if patches else np.zeros(response.contrast.shape, bool)
     vectors = np.where(response.vectors == 0, LEAST_VECTOR, response.vectors)
     return RidgeMap(
+        frame=frame,
         image=image,
         flow=OrientationField(np.asarray(vectors * mask, np.complex64)),
         response=response,
