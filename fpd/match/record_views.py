@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from fpd.match.placement import placed
 from fpd.match.template import (
     FULL_QUALITY,
     MAX_RECORD_SIDE_PX,
@@ -82,7 +83,7 @@ def to_template(stored: NDArray[np.void], scan: Scan, steps_in_a_turn: int) -> T
 
 def to_stored(template: Template) -> NDArray[np.void]:
     """Give a template's minutiae as ISO/IEC 19794-2:2005 holds them."""
-    minutiae = template.minutiae
+    minutiae = placed(template)
     stored = np.empty(len(minutiae), STORED_MINUTIA[6])
     stored["kind_and_x"] = minutiae["kind"].astype(int) << KIND_SHIFT | minutiae["x"]
     stored["y"] = minutiae["y"]

@@ -1,6 +1,6 @@
-"""Measures the matcher's speed, its scores of standard records, and what only live.csv can show.
+"""Measures the matcher's speed, and what only live.csv can show.
 
-python -m tests.benchmarks.matching DATA [--only PART]... [--cache FOLDER] [--sealed]
+python -m tests.benchmarks.matching DATA [--only PART]... [--cache FOLDER]
 
 The error rates to publish come from tests.benchmarks.flat_prints. live.csv's `test` prints informed choices,
 so figures on them are optimistic, but only they hold distorted touches and one finger on two scanners.
@@ -15,11 +15,11 @@ from typing import Annotated
 import cv2
 import typer
 
-from tests.benchmarks import match_accuracy, match_records, match_speed
+from tests.benchmarks import match_accuracy, match_speed
 from tests.benchmarks.live_prints import load_prints
 from training.results.page import markdown
 
-PARTS = ("distortion", "scanners", "records", "speed")
+PARTS = ("distortion", "scanners", "speed")
 
 
 def print_error_rates(prints, cache):
@@ -32,7 +32,6 @@ def main(
     data: Path,
     only: Annotated[list[str] | None, typer.Option(help=", ".join(PARTS))] = None,
     cache: Path | None = None,
-    sealed: Annotated[bool, typer.Option(help="Measure records on the `sealed` prints, to publish.")] = False,
 ):
     if unknown := set(only or ()) - set(PARTS):
         raise typer.BadParameter(f"{', '.join(unknown)}: not one of {', '.join(PARTS)}")
@@ -44,7 +43,6 @@ def main(
         parts = {
             "distortion": lambda: print_error_rates(distorted, cache),
             "scanners": lambda: print(markdown(match_accuracy.across_scanners(prints))),
-            "records": lambda: match_records.records(data, sealed),
             "speed": lambda: match_speed.extraction(prints),
         }
         for name in only or PARTS:

@@ -5,9 +5,14 @@ import sys
 from functools import cache
 
 import cv2
+import numpy as np
 
 from fpd.classify.classifier import Classifier
 from fpd.evaluation.speed import Stopwatch, examine, synthetic_gallery, time_touch
+from fpd.match.entry import make_entry, make_query
+from fpd.match.records import FingerView, read_record, write_record
+from fpd.match.scoring import score
+from fpd.match.template import Template
 from sensor.frame import Frame
 
 classifier = cache(Classifier)
@@ -43,6 +48,23 @@ def result(frame):
         list(verdict.probabilities.values()),
         probe.template and probe.template.to_bytes(),
     )
+
+
+def exported(templates):
+    """Each stored template as a standard record. None stays None."""
+    return [one and write_record([FingerView(0, Template.from_bytes(one))]) for one in templates]
+
+
+def scores(probes, enrolled, wanted):
+    """Of stored templates or standard records, in the order of `np.nonzero(wanted)`. None scores 0."""
+
+    def read(data):
+        return read_record(data)[0].template if data.startswith(b"FMR") else Template.from_bytes(data)
+
+    queries = [one and make_query(read(one)) for one in probes]
+    entries = [one and make_entry(read(one)) for one in enrolled]
+    pairs = [(queries[first], entries[second]) for first, second in np.argwhere(wanted)]
+    return np.array([score(query.examine([entry]))[0] if query and entry else 0 for query, entry in pairs])
 
 
 if __name__ == "__main__":

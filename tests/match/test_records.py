@@ -222,7 +222,7 @@ def test_fuzzed_record_is_refused_or_wholly_usable(record, edits):
 
 
 def test_written_record_keeps_every_view_and_minutia():
-    views = [FingerView(2, template("L1")), FingerView(2, template("L1", 1)), FingerView(9, scattered(0))]
+    views = [FingerView(2, scattered(1)), FingerView(2, scattered(2)), FingerView(9, scattered(0))]
     facts = ["x", "y", "angle", "kind"]
     for written, read in zip(views, read_record(write_record(views)), strict=True):
         assert read.position == written.position

@@ -5,11 +5,14 @@ from functools import cache
 
 import cv2
 import nbis  # type: ignore[import-untyped, import-not-found, unused-ignore]
+import numpy as np
 
-from fpd.match.record_views import PX_PER_CM
+from fpd.match.record_views import PX_PER_CM, STORED_MINUTIA
 from sensor.frame import DEFAULT_DPI, Frame
 
 _OWN_HEADER = struct.Struct(">14xHH7xB")  # nbis-py's: width, height and the number of minutiae
+_STANDARD_HEADER = struct.Struct(">14xHH9xB")  # the same, up to the first view's minutiae
+_BEST_OWN_QUALITY = 63
 
 
 @cache
@@ -26,6 +29,16 @@ def with_standard_header(written: bytes) -> bytes:
     view = bytes([0, 0, 0, count]) + written[_OWN_HEADER.size :] + bytes(2)
     header = struct.pack(">I2x4HBx", 24 + len(view), width, height, PX_PER_CM, PX_PER_CM, 1)
     return b"FMR\0 20\0" + header + view
+
+
+def for_bozorth3(record: bytes) -> nbis.Minutiae:
+    """Load an ISO/IEC 19794-2:2005 record of one view, with its minutiae in the order in which they stand."""
+    width, height, count = _STANDARD_HEADER.unpack_from(record)
+    minutiae = np.frombuffer(record, STORED_MINUTIA[6], count, _STANDARD_HEADER.size).copy()
+    minutiae["quality"] = np.minimum(minutiae["quality"], _BEST_OWN_QUALITY)
+    length = _OWN_HEADER.size + minutiae.nbytes
+    header = record[:8] + struct.pack(">I2xHH7xB", length, width, height, count)
+    return _extractor().load_iso_19794_2_2005(header + minutiae.tobytes())
 
 
 def nbis_record(frame: Frame) -> bytes:
