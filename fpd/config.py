@@ -47,6 +47,7 @@ CHOICES: dict[str, Sequence[object]] = {
     "max_baud": range(9600, 115_201, 9600),
     "experts": EXPERTS,
     "rule": RULES,
+    "role": ("primary", "replica"),
 }
 EXAMPLES = {"mirror": "true", "invert": "true", "always_on": "true", "on_request": "true"} | {
     "tcp": '"tcp://0.0.0.0:7470"',
@@ -54,6 +55,8 @@ EXAMPLES = {"mirror": "true", "invert": "true", "always_on": "true", "on_request
     "reader": '"front-door"',
     "image_size": '"208x288"',
     "light": "false",
+    "nats": '"nats://hub.local:4222"',
+    "board": '"gatehouse"',
     "time_zone": '"Europe/Berlin"',
 }
 
@@ -84,6 +87,14 @@ class Config(Struct, frozen=True, kw_only=True):
     admin_group: str | None = None
     tcp: Tcp | None = None
     keys_dir: Path | None = None
+    nats: Annotated[str, Meta(pattern=r"\w")] | None = None
+    role: str | None = None
+    site_key: Path | None = None
+    board: Name | None = None
+    offline_s: Annotated[float, Meta(ge=2, le=1e9)] = 4 * 86_400.0  # a hub that fails before a long weekend
+    nats_login: Path | None = None
+    nats_ca: Path | None = None
+    nats_certificate: Path | None = None
 
     reader: Name | None = None
     scanner: str | None = None
@@ -220,7 +231,7 @@ def typed_value(value: object, kind: object, folder: Path) -> Any:
 def _convert(key: str, value: object, place: str, folder: Path) -> Any:
     def refuse(bad: object, remedy: str) -> ConfigError:
         return ConfigError(
-            f"{place}: bad value{'' if key == 'password' else f' {bad!r}'} for {key}. {remedy}"
+            f"{place}: bad value{'' if key in ('password', 'nats') else f' {bad!r}'} for {key}. {remedy}"
         )
 
     if isinstance(value, Path):

@@ -19,6 +19,12 @@ class Denied(FpdError):
     code = "denied"
 
 
+class NotPrimary(FpdError):
+    """A change was sent to a board that is not its site's primary."""
+
+    code = "not_primary"
+
+
 class UnsupportedVersion(FpdError):
     code = "unsupported_version"
 

@@ -40,6 +40,7 @@ class Event(Struct, frozen=True, kw_only=True, tag_field="event"):
     clock: float = 0.0
     time: float = 0.0
     replayed: bool = False
+    board: str | None = None  # the replica that forwarded it; None for this board's own
     reader: str
 
 
@@ -237,3 +238,4 @@ class Stale(Notice, frozen=True, tag="stale"):
     """Stands in for a match or unlock that is too old to act on, or a match that has been withdrawn."""
 
     reader: str
+    board: str | None = None  # set if it happened at a replica

@@ -50,6 +50,7 @@ class Right(StrEnum):
 
 class Request(Struct, frozen=True, kw_only=True, tag_field="type", forbid_unknown_fields=True):
     right: ClassVar[Right | None] = Right.ADMIN  # None: any right will do
+    is_change: ClassVar[bool] = False  # to the gallery, which only a site's primary takes
     id: Id = ""
     version: int = VERSION
     operator: Annotated[str, Meta(max_length=128)] | UnsetType = UNSET  # for whom the sender acts
@@ -145,6 +146,7 @@ class Compare(Question, frozen=True, tag="compare"):
 
 
 class Enrol(Request, frozen=True, tag="enrol"):
+    is_change = True
     person: str
     images: Annotated[list[bytes], Meta(min_length=1, max_length=MAX_IMPRESSIONS)]
     finger: Finger = DEFAULT_FINGER
@@ -153,6 +155,7 @@ class Enrol(Request, frozen=True, tag="enrol"):
 
 
 class BeginEnrolment(Request, frozen=True, tag="begin_enrolment"):
+    is_change = True
     person: str
     finger: Finger = DEFAULT_FINGER
     replace: bool = False
@@ -172,6 +175,7 @@ class CancelEnrolment(Request, frozen=True, tag="cancel_enrolment"):
 class Withdrawal(Request, frozen=True):
     """Takes a right away, and so waits behind nothing else."""
 
+    is_change = True
     person: str
 
     @property
@@ -188,6 +192,7 @@ class Suspend(Withdrawal, frozen=True, tag="suspend"):
 
 
 class Reinstate(Request, frozen=True, tag="reinstate"):
+    is_change = True
     person: str
 
 
@@ -209,6 +214,8 @@ class FindPeople(Request, frozen=True, tag="find_people"):
 class RuleChange(Request, frozen=True):
     """May take a right away, and so waits behind no import."""
 
+    is_change = True
+
     @property
     def queue(self) -> str:
         return "rules"
@@ -220,6 +227,7 @@ class EditPerson(RuleChange, frozen=True, tag="edit"):
 
 
 class EditPeople(Request, frozen=True, tag="edit_people"):
+    is_change = True
     changes: Annotated[list[PersonChange], Meta(max_length=MAX_CHANGES)]
     dry_run: bool = False
 
@@ -249,6 +257,7 @@ class ListDirections(Request, frozen=True, tag="directions"):
 
 
 class SetDirection(Request, frozen=True, tag="set_direction"):
+    is_change = True
     reader: Name
     direction: Direction
 
@@ -275,6 +284,7 @@ class LatestAudit(Request, frozen=True, tag="latest_audit"):
 
 
 class Import(Request, frozen=True, tag="import"):
+    is_change = True
     person: str
     records: Annotated[list[Record], Meta(min_length=1, max_length=len(Finger) * MAX_IMPRESSIONS)]
     replace: bool = False
@@ -290,6 +300,14 @@ class ExportPeople(Request, frozen=True, tag="export_people"):
 
 class ForgetReader(Request, frozen=True, tag="forget_reader"):
     reader: Name
+
+
+class Promote(Request, frozen=True, tag="promote"):
+    force: bool = False
+
+    @property
+    def waits_s(self) -> float:
+        return MAX_WAIT_S  # a replica first catches up
 
 
 class Unlock(Request, frozen=True, tag="unlock"):
@@ -359,6 +377,7 @@ class Download(Request, frozen=True, tag="download"):
 
 
 class Upload(Request, frozen=True, tag="upload"):
+    is_change = True
     transfer: Id
     offset: Count
     data: bytes
@@ -369,6 +388,7 @@ class Discard(Request, frozen=True, tag="discard"):
 
 
 class Restore(Request, frozen=True, tag="restore"):
+    is_change = True
     transfer: Id
     replace: bool = False
 
@@ -467,6 +487,45 @@ class ClockStatus(Struct, frozen=True, kw_only=True):
     problem: str | None = None
 
 
+class Role(OpenEnum):
+    PRIMARY = "primary"
+    REPLICA = "replica"
+    FENCED = "fenced"  # a primary that was replaced or set back, and whose gallery the site cannot use
+    CANDIDATE = "candidate"  # holds a site's backup, and publishes nothing until it is promoted
+
+
+class ReplicaStatus(Struct, frozen=True, kw_only=True):
+    """A replica as its primary sees it. `readers` and `problem` are from its last contact."""
+
+    board: str
+    last_contact_s: float
+    behind: int = 0  # about how many changes it lacks
+    lag_s: float = 0.0  # since it last had them all
+    events_waiting: int = 0  # about how many have yet to reach the primary's log
+    readers: list[ReaderStatus] = []
+    problem: str | None = None
+
+    @property
+    def is_away(self) -> bool:
+        return self.last_contact_s > SILENCE_S
+
+
+class ReplicationStatus(Struct, frozen=True, kw_only=True):
+    """This board's place in a site with several."""
+
+    role: Role
+    board: str
+    primary: str | None = None
+    connected: bool = False  # to NATS
+    problem: str | None = None
+    out_of_date: bool = False  # if so, it lets nobody in
+    behind: int = 0  # changes that a primary has yet to send, or a replica to apply
+    last_contact_s: float | None = None  # since a replica last knew that it had the primary's rights
+    offline_s: float | None = None  # the limit on that
+    events_waiting: int = 0
+    replicas: list[ReplicaStatus] = []
+
+
 class ServiceStatus(Struct, frozen=True, kw_only=True):
     """An `Engine` gives only the gallery's part."""
 
@@ -483,3 +542,11 @@ class ServiceStatus(Struct, frozen=True, kw_only=True):
     keys: int = 0  # that it knows
     clock: ClockStatus | None = None
     outputs: list[OutputStatus] = []
+    replication: ReplicationStatus | None = None
+
+    @property
+    def reader_names(self) -> list[str]:
+        """Of the whole site, as far as this board knows it."""
+        replicas = self.replication.replicas if self.replication else []
+        elsewhere = [reader for replica in replicas for reader in replica.readers]
+        return sorted({each.reader for each in (*self.readers, *elsewhere)})

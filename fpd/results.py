@@ -285,6 +285,7 @@ class Action(OpenEnum):
     SET_DIRECTION = "set_direction"
     CONFIRM_CLOCK = "confirm_clock"
     UNLOCK = "unlock"
+    PROMOTE = "promote"
 
 
 class AuditEntry(Struct, frozen=True, kw_only=True):

@@ -1,6 +1,7 @@
 """The site's time zone. None stands for the board's own, as it does in `datetime`."""
 
 import difflib
+import os
 import re
 from contextlib import suppress
 from datetime import UTC, date, datetime, time
@@ -27,6 +28,15 @@ def zone_named(name: str | None) -> ZoneInfo | None:
     )
     remedy = f"Did you mean {known[close[0]]}?" if close else "`timedatectl list-timezones` lists them."
     raise ConfigError(f"time_zone {name!r} is not known. {remedy}")
+
+
+def board_zone_name() -> str | None:
+    """As the C library finds it. None if it has no name."""
+    place = os.environ.get("TZ", "").removeprefix(":") or os.path.realpath("/etc/localtime")
+    name = re.sub(r".*zoneinfo/(posix/)?", "", place)
+    with suppress(ZoneInfoNotFoundError, ValueError, OSError):
+        return ZoneInfo(name).key
+    return None
 
 
 def local_time(seconds: float, zone: ZoneInfo | None) -> datetime:

@@ -49,6 +49,7 @@ class Reason(OpenEnum):
     WRONG_READER = "wrong_reader"
     OUTSIDE_HOURS = "outside_hours"
     CLOCK_NOT_SET = "clock_not_set"
+    OUT_OF_DATE = "out_of_date"  # a replica that may not know of a right that was taken away
 
     @property
     def advice(self) -> str:
@@ -82,6 +83,7 @@ _ADVICE = {
     Reason.WRONG_READER: "You have no access at this door.",
     Reason.OUTSIDE_HOURS: "You have no access at this time.",
     Reason.CLOCK_NOT_SET: "The clock is not set, and your access depends on it. Tell the staff.",
+    Reason.OUT_OF_DATE: "This door has lost touch with the site. Tell the staff.",
 }
 
 

@@ -57,6 +57,7 @@ COMMANDS = {
         "encrypt": "upkeep.encrypt",
         "decrypt": "upkeep.decrypt",
         "refile": "upkeep.refile",
+        "promote": "promote.promote",
         "clock": "access.clock",
         "forget-reader": "listen.forget_reader",
         "keys": "keys.keys",

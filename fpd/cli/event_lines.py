@@ -14,7 +14,8 @@ def show(event: kinds.AnyEvent | kinds.Notice, time_format: str, zone: ZoneInfo 
     moment = local_time(seconds, zone).strftime(time_format)
     colour = OUTCOME_COLOURS.get(event.status) if isinstance(event, kinds.Identified) else None
     reader = getattr(event, "reader", None)
-    place = f" {reader}:" if reader else ""
+    board = getattr(event, "board", None)
+    place = f" {reader} on {board}:" if board else f" {reader}:" if reader else ""
     say(f"{moment}{place} {describe(event)}", colour)
 
 
@@ -62,6 +63,8 @@ def describe(event: kinds.AnyEvent | kinds.Notice) -> str:
                 if event.missed
                 else "may have missed events: this log is new"
             )
+        case kinds.Stale(board=str()):
+            return "a match at a replica, which opens nothing here; --late shows it"
         case kinds.Stale():
             return "a match too old to act on, or withdrawn; --late shows it"
     return "connected" if isinstance(event, kinds.Connected) else "disconnected; waiting for the service"

@@ -154,7 +154,7 @@ def direction(
         status = fpd.status()
         directions = fpd.set_direction(reader, way) if reader and way else fpd.directions()
     warn_of_unknown_readers(status, [reader] if reader else [])
-    names = [reader] if reader else sorted({*directions, *(each.reader for each in status.readers)})
+    names = [reader] if reader else sorted({*directions, *status.reader_names})
     table(("Reader", "Direction"), [(name, directions.get(name, Direction.BOTH)) for name in names])
 
 

@@ -12,7 +12,8 @@ from fpd.cli.opening import open_client
 from fpd.cli.options import ConfigFile, Json, RuntimeDir
 from fpd.cli.output import emit, safe, say, table
 from fpd.cli.site import warn_of_unknown_readers
-from fpd.protocol import ReaderStatus
+from fpd.protocol import ReaderStatus, ServiceStatus
+from fpd.troubles import lag_of, span, summary, troubles
 
 STAGES = {"verdict": "Touch to verdict", "search": "Search", "answer": "Touch to answer"}
 
@@ -65,6 +66,7 @@ def status(as_json: Json = False, runtime_dir: RuntimeDir = None, config: Config
     for output in found.outputs:
         state = "works" if output.works else "failing"
         say(f"Output {output.output}: {state}. {output.detail}".strip(), None if output.works else "red")
+    _show_site(found)
     if not found.readers:
         say("No classifier is connected. Start one with `fpd classifier`.", "yellow")
         return
@@ -92,10 +94,31 @@ def forget_reader(
     runtime_dir: RuntimeDir = None,
     config: ConfigFile = None,
 ) -> None:
-    """Remove a reader that is gone for good, so that it is no longer reported as offline."""
+    """Remove a reader or replica that is gone for good, so that it is no longer reported as offline."""
     with open_client(None, runtime_dir, config) as client:
         client.forget_reader(reader)
     say(f"Forgot {reader}. It is known again if it connects.")
+
+
+def _show_site(found: ServiceStatus) -> None:
+    if not found.replication:
+        return
+    say(f"Site: {summary(found)}")
+    for trouble in troubles(found):
+        say(f"{trouble.title}. {trouble.remedy}", "red" if trouble.is_grave else "yellow")
+    rows = [
+        (
+            each.board,
+            f"{span(each.last_contact_s)} ago",
+            lag_of(each),
+            each.events_waiting,
+            ", ".join(f"{reader.reader} ({_state_of(reader)})" for reader in each.readers),
+        )
+        for each in found.replication.replicas
+    ]
+    if rows:
+        say("")
+        table(("Replica", "Last contact", "Lag", "Events waiting", "Readers"), rows)
 
 
 def _state_of(reader: ReaderStatus) -> str:

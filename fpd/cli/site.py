@@ -15,7 +15,7 @@ def site_zone(status: ServiceStatus) -> ZoneInfo | None:
 
 def warn_of_unknown_readers(status: ServiceStatus, names: Iterable[str]) -> None:
     """It is no error, since a reader may be set up later. Only a service knows any."""
-    known = [each.reader for each in status.readers]
+    known = status.reader_names
     for name in names:
         if known and name not in known:
             close = difflib.get_close_matches(name, known, n=1)

@@ -6,7 +6,7 @@ import math
 from collections.abc import AsyncGenerator
 from contextlib import aclosing, suppress
 from pathlib import Path
-from typing import Self, TypeVar
+from typing import Any, Self, TypeVar
 
 from fpd import protocol
 from fpd.address import Address
@@ -97,6 +97,12 @@ class AsyncClient(AsyncOperations):
         """Frees the reader at once. Returns None, or the result if it was too late to cancel."""
         progress = await self._ask(protocol.CancelEnrolment(lease), Progress)
         return progress.result
+
+    async def promote(self, *, force: bool = False) -> protocol.ReplicationStatus | None:
+        """Makes this board its site's primary. Without the setting `nats`, it leaves the site."""
+        kind: Any = protocol.ReplicationStatus | None
+        status: protocol.ReplicationStatus | None = await self._ask(protocol.Promote(force), kind)
+        return status
 
     async def forget_reader(self, reader: str) -> list[ReaderStatus]:
         """Removes a reader that is gone for good from the known ones. Returns those that remain."""

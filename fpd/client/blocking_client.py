@@ -43,6 +43,7 @@ class Client(Operations):
     matches = iterating(AsyncClient.matches)
     enrol_live = iterating(AsyncClient.enrol_live)
     cancel_enrolment = blocking(AsyncClient.cancel_enrolment)
+    promote = blocking(AsyncClient.promote)
     forget_reader = blocking(AsyncClient.forget_reader)
     explain = blocking(AsyncClient.explain)
     unlock = blocking(AsyncClient.unlock)

@@ -114,7 +114,7 @@ class Stream:
         if isinstance(message, UnknownEvent) and message.is_unreadable:
             yield Gap(message.sequence, missed=1)
         elif opens_a_door(message) and not (self._passes_late_matches or await self._is_fresh(message)):
-            yield Stale(message.sequence, message.reader)
+            yield Stale(message.sequence, message.reader, message.board)
         elif isinstance(message, AnyEvent):
             yield message
 

@@ -50,6 +50,7 @@ class Work(Enum):
     TRANSFER = auto()  # backups, and uploads to restore from
     TOUCH = auto()  # the searches that open doors
     UPKEEP = auto()
+    REPLICATION = auto()
 
 
 class Context(Protocol):

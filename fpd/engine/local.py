@@ -82,6 +82,8 @@ class LocalOperations(AsyncOperations):
             )
         except msgspec.ValidationError as error:
             raise BadRequest(f"Not a request: {error}") from None
+        if checked.is_change:
+            self.registry.board.check_takes_changes()
         if _enrols_images(checked):  # or searches would stay exhaustive, with no daemon to refile
             self.refile()
         caller = replace(Caller.this_user(), request_id=checked.id or None)

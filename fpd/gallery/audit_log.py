@@ -9,6 +9,7 @@ import msgspec
 from sqlite_utils import Database
 
 from fpd.gallery.caller import Caller
+from fpd.gallery.sharing import Sharing
 from fpd.results import Action, AuditEntry, Finger
 
 REMEMBERED_REQUESTS = 10_000  # a client repeats within seconds
@@ -27,6 +28,14 @@ class AuditLog:
         person: str | None = None,
         finger: Finger | None = None,
         detail: str | None = None,
+        group: str | None = None,
+    ) -> None:
+        """Every change passes here, so this also fills a primary's outbox, and refuses on a replica."""
+        Sharing(self.db).note(action, person, finger, group)
+        self.write(caller, action, person, finger, detail)
+
+    def write(
+        self, caller: Caller, action: Action, person: str | None, finger: Finger | None, detail: str | None
     ) -> None:
         """`person` is an opaque id. `detail` is neither sealed nor ever erased."""
         self.db.execute(_INSERT, (time.time(), caller.actor, action, person, finger, detail))

@@ -15,7 +15,8 @@ from fpd.gallery.people import PersonRow
 Event = dict[str, Any]
 # A stored event has this key if the clock could not be trusted: the last time at which it could.
 FILED_AT = "filed_at"
-INSERT = "insert or ignore into events values (?, ?, ?, ?, ?, ?, ?, ?)"
+ORIGIN = "origin"  # a forwarded event has this key: its epoch and number at the replica
+INSERT = "insert or ignore into events values (?, ?, ?, ?, ?, ?, ?, ?, ?)"
 
 migrations = sqlite_utils.Migrations("events")
 
@@ -26,6 +27,7 @@ class Columns(NamedTuple):
     outcome: str
     person: str | None
     reason: str | None
+    origin: str | None
 
     @classmethod
     def of(cls, stored: Event) -> "Columns":
@@ -36,6 +38,7 @@ class Columns(NamedTuple):
             outcome=stored.get("status" if is_answer else "event", ""),
             person=stored.get("person"),
             reason=stored.get("reason") if is_answer or stored.get("event") == "expired" else None,
+            origin=stored.get(ORIGIN),
         )
 
     @classmethod
@@ -67,7 +70,7 @@ def index_events(db: Database) -> None:
     while rows := rows_after(db, after, 1000):
         db.conn.executemany(
             "update events set (time, reader, outcome, person, reason) = (?, ?, ?, ?, ?) where sequence = ?",
-            [(*Columns.of_packed(packed), sequence) for sequence, packed in rows],
+            [(*Columns.of_packed(packed)[:5], sequence) for sequence, packed in rows],
         )
         after = rows[-1][0]
     db.execute("create index by_reader on events (reader, outcome, time)")
@@ -83,6 +86,13 @@ def index_events(db: Database) -> None:
         f"create trigger resumed after insert on events when {follows_gap}"
         " begin insert or ignore into resumptions values (new.sequence); end"
     )
+
+
+@migrations()
+def take_forwarded_events(db: Database) -> None:
+    db.execute("alter table events add column origin text")
+    db.execute("create unique index by_origin on events (origin) where origin is not null")
+    db.execute("create table notes (name text primary key, value blob not null)")
 
 
 def rows_after(db: Database, sequence: int, limit: int) -> list[tuple[int, bytes]]:

@@ -6,22 +6,33 @@ numbers back. People appear in it by their opaque ids. It also lists the readers
 
 import logging
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import closing, suppress
 from dataclasses import dataclass
+from typing import TypeVar
 
 import msgspec
 from sqlite_utils import Database
 
 from fpd.errors import Busy
 from fpd.gallery.database import beside, connect_reader, explained
-from fpd.gallery.event_rows import INSERT, Columns, Event, migrations, rows_after, with_names, with_opaque_ids
+from fpd.gallery.event_rows import (
+    INSERT,
+    ORIGIN,
+    Columns,
+    Event,
+    migrations,
+    rows_after,
+    with_names,
+    with_opaque_ids,
+)
 from fpd.gallery.gallery import Gallery
 from fpd.gallery.numbering import Numbering
 from fpd.gallery.side_file import SideFile
 from fpd.gallery.site import LogPosition
 from fpd.results import GalleryError
 
+T = TypeVar("T")
 SUFFIX = ".events"
 PAGE_EVENTS = 200  # about 100 kB of JSON
 DAY_S = 86_400
@@ -55,6 +66,8 @@ class EventLog:
         self.numbering = Numbering(gallery.path, at_least=position.sequence)
         if self.numbering.is_new and not position.sequence and gallery.was_served():
             self.numbering.leap_past(0)  # the gallery's file was moved here without its log
+        self.identity = position.identity or ""  # when it was opened
+        self.last_stored = 0  # since then
         self._clock_zero = clock() - position.clock
         self._saved_at = position.clock
 
@@ -84,10 +97,46 @@ class EventLog:
                 )
                 self.save_position(db, added=1)
                 self._drop_surplus(db)
+            self.last_stored = sequence
             self.failure = None
         except GalleryError as error:
             self._fail(error)
         return sequence
+
+    def append_forwarded(self, events: Sequence[Event], notes: Mapping[str, object]) -> list[Event]:
+        """Stores those that it lacks, with the notes, or raises and stores nothing. Gives them with names."""
+        rows = []
+        self.file.check_in_place()
+        with self.file.transaction() as db:
+            for stored in events:
+                if not db.execute("select 1 from events where origin = ?", [stored[ORIGIN]]).fetchone():
+                    row = self.numbering.next(), msgspec.msgpack.encode(stored)
+                    db.execute(INSERT, (row[0], self.now(), row[1], *Columns.of(stored)))
+                    rows.append(row)
+            _save_notes(db, notes)
+            self.save_position(db, added=len(rows))
+            self._drop_surplus(db)
+        return with_names(self._gallery, rows)
+
+    def own_events(self, after: int, limit: int) -> tuple[int, list[Event]]:
+        """The last number read, and those events that no replica forwarded, as they are stored."""
+        with self.file.transaction() as db:
+            rows = rows_after(db, after, limit)
+        events = [msgspec.msgpack.decode(packed) | {"sequence": sequence} for sequence, packed in rows]
+        return rows[-1][0] if rows else after, [event for event in events if ORIGIN not in event]
+
+    def note(self, notes: Mapping[str, object]) -> None:
+        """Keeps values that must be lost only together with the events of their time."""
+        with self.file.transaction() as db:
+            _save_notes(db, notes)
+
+    def recall(self, name: str, kind: type[T]) -> T | None:
+        """None also if the log cannot be read."""
+        with suppress(GalleryError), self.file.transaction() as db:
+            row = db.execute("select value from notes where name = ?", [name]).fetchone()
+            with suppress(msgspec.ValidationError):
+                return msgspec.msgpack.decode(row[0], type=kind) if row else None
+        return None
 
     def since(self, sequence: int, limit: int = PAGE_EVENTS) -> list[Event]:
         if self.is_restoring:  # or a listener would take the events that are still to come for lost
@@ -169,6 +218,11 @@ class EventLog:
         if self.failure is None:
             logger.error("Events are published but not stored. %s", error)
         self.failure = str(error)
+
+
+def _save_notes(db: Database, notes: Mapping[str, object]) -> None:
+    for name, value in notes.items():
+        db.execute("replace into notes values (?, ?)", (name, msgspec.msgpack.encode(value)))
 
 
 def read_events(gallery: Gallery, after: int) -> list[Event]:

@@ -55,6 +55,7 @@ class Gallery:
         self.key = key
         self.write_lock = threading.RLock()
         self.erasure_pending = False
+        self.on_write: Callable[[], object] | None = None  # called in the writer's thread
         self._writer: Database | None = None
         self._file: os.stat_result | None = None  # the one that is open
         self._readers = ReaderPool(self._connect_reader)
@@ -123,6 +124,8 @@ class Gallery:
             finally:
                 self._commits += 1
                 self._census = None
+                if on_write := self.on_write:
+                    on_write()
 
     def check_in_place(self) -> None:
         """SQLite goes on committing to a file that has lost its name, and all of that would be lost."""

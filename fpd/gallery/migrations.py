@@ -82,5 +82,19 @@ def create_format_3(db: sqlite_utils.Database) -> None:
             version text not null,
             sealed blob not null
         ) strict;
+        create table membership (
+            only integer primary key,
+            rights integer not null,
+            prints integer not null,
+            state text not null
+        ) strict;
+        create table shared (
+            item text primary key,
+            term integer not null,
+            number integer not null,
+            unsent integer,
+            listed blob not null
+        ) strict, without rowid;
+        create index outbox on shared (unsent, number desc) where unsent not null;
         pragma user_version = 3;
     """)

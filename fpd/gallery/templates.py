@@ -61,13 +61,26 @@ class Templates:
         return Blocks(self.db, self.cipher)
 
     def add(
-        self, person: str, finger: Finger, partitions: Partitions, model: str | None, features: Features
+        self,
+        person: str,
+        finger: Finger,
+        partitions: Partitions,
+        model: str | None,
+        features: Features,
+        enrolled_at: float | None = None,
     ) -> TemplateRow:
         # Ids rise by random steps: rows lie in the file in order, yet an id from before a deletion, a
         # rollback or a restore never comes to mean someone else to a search that is under way.
         last = self.db.execute("select max(id) from templates").fetchone()[0] or 0
         id = last + 1 + secrets.randbits(32)
-        row = TemplateRow(id, person, finger, in_order(partitions), model, time.time())
+        row = TemplateRow(
+            id,
+            person,
+            finger,
+            in_order(partitions),
+            model,
+            time.time() if enrolled_at is None else enrolled_at,
+        )
         self.db.execute(
             "insert into templates values (?, ?, ?, ?, ?, ?)",
             (id, person, finger, "".join(row.partitions), model, row.enrolled_at),

@@ -13,6 +13,7 @@ from fpd.gallery.database import check_structure, damaged
 from fpd.gallery.directions import Directions
 from fpd.gallery.groups import Groups
 from fpd.gallery.people import People
+from fpd.gallery.sharing import Sharing
 from fpd.gallery.site import Site
 from fpd.gallery.templates import Templates
 from fpd.results import Census
@@ -28,6 +29,7 @@ class Transaction:
     templates: Templates
     audit_log: AuditLog
     site: Site
+    sharing: Sharing
 
     @classmethod
     def on(cls, db: Database, cipher: Cipher) -> Self:
@@ -39,6 +41,7 @@ class Transaction:
             Templates(db, cipher),
             AuditLog(db),
             Site(db, cipher),
+            Sharing(db),
         )
 
     def census(self) -> Census:
@@ -63,4 +66,5 @@ class Transaction:
         self.directions.every()
         self.audit_log.entries()
         self.site.keys()
+        self.sharing.membership()
         self.templates.check()

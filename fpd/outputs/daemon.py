@@ -89,6 +89,8 @@ class OutputsDaemon:
         elif isinstance(event, Disconnected):
             logger.warning("The service is away. No finger opens a door until it is back.")
             self._site.set_connected(False)
+        elif getattr(event, "board", None):  # a replica has outputs of its own
+            return
         elif isinstance(event, Stale):
             logger.warning("Event %d at %s was too late or withdrawn.", event.sequence, event.reader)
         elif isinstance(event, AnyEvent):

@@ -52,9 +52,12 @@ class IndexedTransaction:
     def file(self, owner: PersonRow, finger: Finger, impression: Impression) -> None:
         templates = self.transaction.templates
         row = templates.add(owner.id, finger, impression.partitions, impression.model, impression.features)
-        templates.save_descriptors(row.id, entry_version(), impression.entry)
+        self.index_new(row, impression.entry)
+
+    def index_new(self, row: TemplateRow, entry: bytes) -> None:
+        self.transaction.templates.save_descriptors(row.id, entry_version(), entry)
         self.filed.append(row)
-        self.index.add(row.id, row.partitions, impression.entry)
+        self.index.add(row.id, row.partitions, entry)
 
     def remove(self, rows: list[TemplateRow]) -> None:
         self.transaction.templates.remove(rows)

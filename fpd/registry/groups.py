@@ -35,7 +35,7 @@ def set_group(
     digest = caller.digest(Action.SET_GROUP, name, readers, hours)
     if row != old and not transaction.audit_log.recall(digest, bool):
         transaction.groups.save(row)
-        transaction.audit_log.record(caller, Action.SET_GROUP, detail=_as_detail(row))
+        transaction.audit_log.record(caller, Action.SET_GROUP, detail=as_detail(row), group=row.id)
         transaction.audit_log.remember(digest, True)
     return row
 
@@ -49,7 +49,7 @@ def delete_group(transaction: Transaction, name: str, caller: Caller) -> GroupRo
     if row is None:
         raise no_such_group(name, transaction.groups.every())
     transaction.groups.remove(row)
-    transaction.audit_log.record(caller, Action.DELETE_GROUP, detail=_as_detail(row))
+    transaction.audit_log.record(caller, Action.DELETE_GROUP, detail=as_detail(row), group=row.id)
     transaction.audit_log.remember(digest, row)
     return row
 
@@ -93,6 +93,6 @@ def from_detail(detail: str) -> GroupRow:
     )
 
 
-def _as_detail(row: GroupRow) -> str:
+def as_detail(row: GroupRow) -> str:
     """The whole rule, so that the log shows who allowed what, and a restore can keep to it."""
     return " | ".join((row.name, ", ".join(row.readers) or EVERY_READER, "; ".join(row.hours) or ANY_TIME))

@@ -24,6 +24,7 @@ from fpd.gallery.transaction import Transaction
 from fpd.keys import KeyRing
 from fpd.match.probe import Probe
 from fpd.registry import people, recognition, rules
+from fpd.registry.board import Board
 from fpd.registry.deletions import RecentDeletions
 from fpd.registry.enrolment import EnrolmentRequest, ImpressionsByFinger
 from fpd.registry.gallery_index import GalleryIndex
@@ -70,10 +71,11 @@ class Registry:
         self.gallery_index = GalleryIndex(gallery)
         self._retention = Retention(config.keep_events, config.keep_days)
         self._keys = KeyRing(config.known_keys)
-        self._reserve = Reserve(gallery)
+        self.reserve = Reserve(gallery)
         self._deletions = RecentDeletions()
-        self.roster = Roster(gallery, self._reserve, self._deletions)
+        self.roster = Roster(gallery, self.reserve, self._deletions)
         self.clock = SiteClock(gallery, config.time_zone)
+        self.board = Board(gallery)
         self.history = History(gallery, self.clock)
         self._adding = threading.Lock()  # enrolments and restores take turns
         self._opened = ExitStack()
@@ -126,7 +128,7 @@ class Registry:
         if self.gallery.erasure_pending:
             self.gallery.erase()
         self._residue.log.file.flush()
-        self._reserve.fill()
+        self.reserve.fill()
         self.gallery_index.store_blocks()
         self.clock.maintain()
         self.roster.maintain()
@@ -210,10 +212,10 @@ class Registry:
 
         with self.gallery.write_lock:
             self._deletions.note(person_id(person), finger, caller)
-            return updated(self._reserve.spend_on(change), erased=not self.gallery.erasure_pending)
+            return updated(self.reserve.spend_on(change), erased=not self.gallery.erasure_pending)
 
     def suspend(self, person: str, caller: Caller) -> Suspension:
-        return self._reserve.write(
+        return self.reserve.write(
             lambda transaction: people.set_standing(transaction, person_id(person), Action.SUSPEND, caller)
         )
 
@@ -242,7 +244,7 @@ class Registry:
             transaction.audit_log.remember(digest, True)
             return True
 
-        return self._reserve.write(record)
+        return self.reserve.write(record)
 
     def census(self) -> Census:
         return self.gallery.census()
@@ -261,6 +263,7 @@ class Registry:
         on_switch: Callable[[], object] = lambda: None,
     ) -> Restoration:
         """The gallery is replaced whole or not at all. Doing it again completes the keys and the log."""
+        self.board.check_takes_changes()
         with self._adding, checked_copy(path, self.gallery.path, self.gallery.key) as checked:
             enrolled = self.census().people
             if enrolled and not replace:
@@ -318,6 +321,8 @@ class Registry:
             self.events.is_restoring = False
 
     def _denial(self, reader: str | None, age_s: float, person: PersonRow) -> Reason | None:
+        if self.board.is_out_of_date():
+            return Reason.OUT_OF_DATE
         if not rules.has_rules(person.details):
             return None
         with self.gallery.reading() as transaction:

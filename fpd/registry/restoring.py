@@ -15,6 +15,7 @@ from fpd.gallery.events import EventLog
 from fpd.gallery.gallery import READERS_WAIT_S, Gallery
 from fpd.gallery.log_copy import LogRestore
 from fpd.gallery.people import PersonRow
+from fpd.gallery.sharing import carry_over
 from fpd.gallery.transaction import Transaction
 from fpd.keys import KeyRing
 from fpd.registry import groups
@@ -75,6 +76,8 @@ class GallerySwitch:
 
     def prepare(self, gallery_index: GalleryIndex) -> None:
         self._switch_index = gallery_index.prepare_switch(self._staged)
+        with self._live.reading() as live, self._staged.writing() as staged:
+            carry_over(live.sharing, staged.sharing, is_live_empty=not live.people.page(limit=1))
         self._catch_up()
         with self._staged.writing() as transaction:
             transaction.audit_log.record(self._caller, Action.RESTORE)
@@ -92,6 +95,9 @@ class GallerySwitch:
 
     def _catch_up(self) -> None:
         with self._live.reading() as live, self._staged.writing() as staged:
+            membership = live.sharing.membership()
+            if membership and (refusal := membership.refusal()):  # another board may have been promoted
+                raise refusal
             entries = live.audit_log.entries(after=self._last_number)
             if not entries:
                 return

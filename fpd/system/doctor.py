@@ -24,6 +24,7 @@ from fpd.system.findings import Finding, Health
 from fpd.system.install import PLACES, UNITS
 from fpd.system.output_checks import check_outputs
 from fpd.system.readers import reader_names
+from fpd.system.replication_checks import check_site
 from fpd.system.unit_checks import check_units
 from fpd.system.units import MATCHER
 from fpd.time_zones import local_time, zone_named
@@ -49,6 +50,7 @@ def diagnose(file: Path | None, flags: Mapping[str, object], reader: str | None 
     readers: list[ReaderStatus] | None = []
     outputs: list[OutputStatus] | None = None
     served = False
+    status = None
     try:
         with Client(config=config, connect_s=CONNECT_S, timeout_s=5 * CONNECT_S) as client:
             status = client.status()
@@ -75,6 +77,7 @@ def diagnose(file: Path | None, flags: Mapping[str, object], reader: str | None 
     if readers is not None:
         yield from check_readers(configs, readers)
     yield from check_outputs(sections, outputs)
+    yield from check_site(config, status)
     yield check_models(config)
     if not config.server:
         yield from check_gallery(config, served)

@@ -9,13 +9,14 @@ import sysconfig
 from collections.abc import Mapping
 from pathlib import Path
 
-from fpd.config import READER_KEYS, SYSTEM_FILE, further_readers, read_settings, read_text
+from fpd.config import READER_KEYS, SYSTEM_FILE, Config, further_readers, read_settings, read_text
 from fpd.errors import ConfigError
 from fpd.results import FpdError
 from fpd.system.durable import make_folder, replace_text, sync_folder
 from fpd.system.output_checks import check_sections
 from fpd.system.reader_flags import check_readers, settings_from_flags
 from fpd.system.readers import is_vacant, reader_names
+from fpd.system.replication_checks import check_settings, credentials_drop_in
 from fpd.system.settings_file import home_of, write_reader_settings
 from fpd.system.units import (
     CLASSIFIERS,
@@ -42,6 +43,7 @@ PLACES = {unit: UNIT_FOLDER / unit for unit in (*UNITS, *CLIENTS, TEMPLATE)} | {
     "fpd.sysusers": Path("/etc/sysusers.d/fpd.conf"),
     "70-fpd.rules": UDEV_RULE,
 }
+CREDENTIALS = UNIT_FOLDER / f"{MATCHER}.d" / "fpd-site.conf"
 SHIPPED_PROGRAM = "/opt/fpd/bin/fpd"  # as the units have it
 LINK = Path("/usr/local/bin/fpd")  # on sudo's path too
 HIDDEN = ("/home", "/root", "/run/user", "/tmp", "/var/tmp")  # from the units, by their sandbox
@@ -63,6 +65,8 @@ def checked_settings(root: Path, flags: Mapping[str, object]) -> dict[str, objec
     settings = settings_from_flags(config, flags)
     check_readers(config, settings)
     check_sections(config, _readers_after(config, settings))
+    if root == Path("/"):  # an image's secrets may come later
+        check_settings(Config(**read_settings(config)))
     return settings
 
 
@@ -98,6 +102,10 @@ def write_files(
     config = _under(root, SYSTEM_FILE)
     if not config.exists():
         texts[config] = read_text(FILES / "fpd.toml")
+    elif drop_in := credentials_drop_in(config, root):
+        texts[_under(root, CREDENTIALS)] = drop_in
+    else:
+        _under(root, CREDENTIALS).unlink(missing_ok=True)
     written = [file for file in texts if not is_masked(file)]
     for file in written:
         replace_text(file, texts[file])
@@ -138,7 +146,7 @@ def _set_up_instances(config: Path, folder: Path) -> list[Path]:
 
 def remove_files(root: Path, program: Path) -> list[Path]:
     """The configuration, the gallery and the users who own it stay."""
-    files = [_under(root, place) for place in PLACES.values() if _under(root, place).exists()]
+    files = [_under(root, place) for place in (*PLACES.values(), CREDENTIALS) if _under(root, place).exists()]
     files += instance_links(_under(root, UNIT_FOLDER))
     link = _under(root, LINK)
     if link.is_symlink() and link.readlink() == program:

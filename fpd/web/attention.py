@@ -2,11 +2,12 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from fpd.access import Group
 from fpd.events import Alarm, AnyEvent, ScannerState
 from fpd.protocol import OutputStatus, ReaderStatus, ServiceStatus
+from fpd.troubles import troubles
 from fpd.web.wording import Tone, describe
 
 
@@ -22,7 +23,7 @@ class Concern:
 def concerns(status: ServiceStatus, alarms: Sequence[AnyEvent], groups: Sequence[Group]) -> list[Concern]:
     """The worst first."""
     found = [*_of_service(status), *(each for reader in status.readers for each in _of_reader(reader))]
-    known = {reader.reader for reader in status.readers}
+    known = set(status.reader_names)
     for group in groups:
         if known and (unknown := sorted(set(group.readers) - known)):
             title = f"The group {group.name} names an unknown reader: {', '.join(unknown)}"
@@ -41,6 +42,13 @@ def _of_service(status: ServiceStatus) -> Iterator[Concern]:
     if status.log_failure:
         remedy = f"{_sentence(status.log_failure)} Doors still open. Check the disk with `fpd doctor`."
         yield Concern("bad", "Touches are not being recorded", remedy)
+    for trouble in troubles(status):
+        yield Concern("bad" if trouble.is_grave else "warn", trouble.title, trouble.remedy)
+    for replica in status.replication.replicas if status.replication else ():
+        for reader in () if replica.is_away else replica.readers:
+            yield from (
+                replace(each, title=f"{each.title}, on {replica.board}") for each in _of_reader(reader)
+            )
     failing: defaultdict[str, list[OutputStatus]] = defaultdict(list)  # by cause
     for output in status.outputs:
         if not output.works:

@@ -17,7 +17,7 @@ from fpd.web.visit import Visit
 STATUS_OF_CODE = {
     **dict.fromkeys(("bad_request", "bad_image", "unusable_print", "bad_record", "wrong_key"), 400),
     "not_enrolled": 404,
-    **dict.fromkeys(("reader_busy", "cancelled"), 409),
+    **dict.fromkeys(("reader_busy", "cancelled", "not_primary"), 409),
     "too_large": 413,
     **dict.fromkeys(("unavailable", "busy", "gallery_busy", "denied"), 503),  # denied: to the console itself
     "timed_out": 504,

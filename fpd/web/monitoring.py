@@ -8,7 +8,7 @@ from prometheus_client import CollectorRegistry, generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
-from fpd.protocol import ServiceStatus
+from fpd.protocol import ReplicationStatus, Role, ServiceStatus
 from fpd.results import FpdError, Outcome
 from fpd.web.authentication import OPEN
 from fpd.web.permissions import Permission
@@ -21,9 +21,12 @@ EXPOSITION_FORMAT = "text/plain; version=0.0.4"
 @get("/healthz", needs=OPEN)
 async def health(request: Visit) -> Response[dict[str, int | str]]:
     try:
-        readers = (await request.site.status()).readers
+        status = await request.site.status()
     except FpdError:
         return Response({"status": "service_down"}, status_code=503)
+    if status.replication and status.replication.out_of_date:
+        return Response({"status": "out_of_date"}, status_code=503)
+    readers = status.readers
     down = sum(map(is_down, readers))
     body = {"status": "reader_down" if down else "ok", "readers": len(readers), "readers_down": down}
     return Response(body, status_code=503 if down else 200)
@@ -55,6 +58,8 @@ class StatusCollector(Collector):
         if self._status:
             yield from _of_service(self._status)
             yield from _of_readers(self._status)
+        if self._status and self._status.replication:
+            yield from _of_site(self._status.replication)
 
 
 def _of_service(status: ServiceStatus) -> Iterator[Metric]:
@@ -85,3 +90,22 @@ def _of_readers(status: ServiceStatus) -> Iterator[Metric]:
             answer.add_metric([reader.reader, "50"], reader.answer.median_ms / 1000)
             answer.add_metric([reader.reader, "99"], reader.answer.p99_ms / 1000)
     yield from (up, paused, touches, answer)
+
+
+def _of_site(site: ReplicationStatus) -> Iterator[Metric]:
+    yield GaugeMetricFamily("fpd_primary", "Whether this board is the primary.", site.role is Role.PRIMARY)
+    yield GaugeMetricFamily("fpd_site_up", "Whether it is in touch with its site.", not site.problem)
+    yield GaugeMetricFamily("fpd_out_of_date", "Whether it lets nobody in for that reason.", site.out_of_date)
+    yield GaugeMetricFamily("fpd_changes_waiting", "To send, or on a replica to apply.", site.behind)
+    if site.last_contact_s is not None:
+        yield GaugeMetricFamily("fpd_last_contact_seconds", "With the primary.", site.last_contact_s)
+    for name, field, meaning in (
+        ("last_contact_seconds", "last_contact_s", "Since the replica last reported."),
+        ("lag_seconds", "lag_s", "Since it last had every change."),
+        ("changes_waiting", "behind", "Changes that it lacks."),
+        ("events_waiting", "events_waiting", "Its events that the primary lacks."),
+    ):
+        family = GaugeMetricFamily(f"fpd_replica_{name}", meaning, labels=["replica"])
+        for replica in site.replicas:
+            family.add_metric([replica.board], getattr(replica, field))
+        yield family

@@ -15,6 +15,7 @@ from litestar.utils.scope.state import ScopeState
 from markupsafe import Markup, escape
 
 import fpd
+from fpd import troubles
 from fpd.access import DELETED_GROUP
 from fpd.time_zones import local_time
 from fpd.web import wording
@@ -101,6 +102,10 @@ _templates.globals.update(
     static_version=_static_version(),
     DELETED_GROUP=DELETED_GROUP,
     describe=wording.describe,
+    lag_of=troubles.lag_of,
+    span=troubles.span,
+    site_summary=troubles.summary,
+    replica_state=wording.replica_state,
     reader_state=wording.reader_state,
     standing=wording.standing,
 )

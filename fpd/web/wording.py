@@ -7,7 +7,7 @@ from typing import Literal
 from fpd import events
 from fpd.access import DELETED_GROUP
 from fpd.events import AlarmKind, DoorState, ScannerState
-from fpd.protocol import ReaderStatus
+from fpd.protocol import ReaderStatus, ReplicaStatus
 from fpd.results import Outcome, Person
 from fpd.verdict import Reason
 
@@ -91,6 +91,12 @@ def reader_state(reader: ReaderStatus) -> Label:
     if reader.paused_s and not is_down(reader):
         return Label("Paused", "warn")
     return STATES.get(reader.state, Label(words(reader.state), "plain"))
+
+
+def replica_state(replica: ReplicaStatus) -> Label:
+    if replica.is_away or replica.problem:
+        return Label("Away" if replica.is_away else "Problem", "bad")
+    return Label("Behind", "warn") if replica.behind else Label("In step", "good")
 
 
 def standing(person: Person, today: date) -> Label:

@@ -62,6 +62,8 @@ def take_back_to_0_5_0(path, version):
                 drop table groups;
                 drop table directions;
                 drop table blocks;
+                drop table membership;
+                drop table shared;
                 drop table if exists served;
                 alter table audit drop column detail;
                 delete from _sqlite_migrations where name != 'create_format_1';

@@ -46,6 +46,7 @@ TABLE = {
         POST /upkeep/tokens/revoke  POST /api/person/records/export  PATCH /api/group  DELETE /api/group
         PUT /api/direction  GET /api/audit  GET /api/audit/latest  POST /api/unlock  DELETE /api/reader
         POST /api/clock/confirm  POST /api/backup  POST /api/restore  POST /api/people/records/export
+        POST /api/promote
     """,
 }
 ROUTES = {

@@ -4,7 +4,10 @@ import asyncio
 import logging
 import signal
 import time
+from collections.abc import Awaitable, Callable
 from contextlib import ExitStack, closing, suppress
+from functools import partial
+from typing import TYPE_CHECKING
 
 import msgspec
 
@@ -24,6 +27,9 @@ from fpd.service.matcher.touches import Touches
 from fpd.service.reader_protocol import JobResult, ReaderReport, ReportedTouch
 from fpd.service.systemd import notify
 from fpd.service.transport import Peer, RequestLimiter, Transport
+
+if TYPE_CHECKING:
+    from fpd.service.replication.replication import Replication
 
 REQUEST_TYPES: tuple[type[Request], ...] = (Ping, ReaderReport, JobResult, *SERVICE_HANDLERS)
 UPKEEP_S = 5.0
@@ -45,6 +51,7 @@ async def serve(config: Config) -> None:
 
 
 async def _serve(config: Config) -> None:
+    replication = _prepare_replication(config)
     with ExitStack() as stack:
         transport = stack.enter_context(Transport.open(config))
         # It runs first, so that clients wait for a large gallery and listeners are back for any event.
@@ -53,15 +60,29 @@ async def _serve(config: Config) -> None:
             opening = asyncio.to_thread(Registry.open, config.gallery, Access.SERVE, config)
             registry = stack.enter_context(await opening)
             matcher = stack.enter_context(closing(Matcher(config, transport, registry)))
+            if replication:
+                matcher.replication = await replication(matcher)
             places = " and ".join(str(place) for place in (runtime_dir(config), config.tcp) if place)
             templates = registry.census().templates
             logger.info("Serving %s (%d templates) at %s.", config.gallery, templates, places)
-            notify("READY=1")
             stack.callback(notify, "STOPPING=1")
             await MatcherDaemon(matcher).run(accepting)
         finally:
             accepting.cancel()
             await asyncio.wait([accepting])
+
+
+def _prepare_replication(config: Config) -> "Callable[[Matcher], Awaitable[Replication]] | None":
+    """Bad settings stop the daemon before it has touched anything."""
+    if not (config.nats or config.role):
+        return None
+    from fpd.service.replication.settings import Settings
+
+    settings = Settings.of(config)
+
+    from fpd.service.replication.replication import Replication
+
+    return partial(Replication.join, settings)
 
 
 class MatcherDaemon:
@@ -77,6 +98,10 @@ class MatcherDaemon:
 
     async def run(self, accepting: asyncio.Task[None]) -> None:
         async with self._tasks as tasks:
+            if replication := self._matcher.replication:
+                tasks.create_task(replication.run())
+                await replication.until_started()
+            notify("READY=1")
             self._transport.serve(self._receive)
             tasks.create_task(self._welcome())
             tasks.create_task(self._beat())
@@ -122,9 +147,19 @@ class MatcherDaemon:
     async def _handle(self, context: ServiceContext, request: Request) -> None:
         handler = SERVICE_HANDLERS[type(request)]
         try:
+            await self._check_role(request)
             self._reply(context.peer, request.id, await handler(context, request))
         except Exception as error:
             self._refuse(context.peer, request.id, error)
+
+    async def _check_role(self, request: Request) -> None:
+        replication = self._matcher.replication
+        if request.is_change:
+            self._matcher.registry.board.check_takes_changes()
+            if replication:
+                replication.check_takes(request)
+        elif replication and isinstance(request, Question):
+            await replication.until_caught_up()
 
     def _reply(self, peer: Peer, request_id: str, result: object) -> None:
         self._publisher.counters["requests"] += 1

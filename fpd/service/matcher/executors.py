@@ -9,8 +9,8 @@ from fpd.engine.handlers import Work
 
 T = TypeVar("T")
 Arguments = TypeVarTuple("Arguments")
-# Two, so that one slow call holds up no other. Each other kind has one thread, which keeps it in order.
-THREADS = {Work.SEARCH: 2, Work.READ: 2, Work.REPORT: 2, Work.UPKEEP: 2}
+# Several, so that one slow call holds up no other. Each other kind has one thread, which keeps it in order.
+THREADS = {Work.SEARCH: 2, Work.READ: 2, Work.REPORT: 2, Work.UPKEEP: 2, Work.REPLICATION: 4}
 
 
 class Executors:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TypeVar, TypeVarTuple
+from typing import TYPE_CHECKING, TypeVar, TypeVarTuple
 
 from fpd import protocol
 from fpd.config import Config
@@ -28,6 +28,9 @@ from fpd.service.reader_protocol import Job
 from fpd.service.transport import Peer, Transport
 from sensor.signals import Signal
 
+if TYPE_CHECKING:
+    from fpd.service.replication.replication import Replication
+
 T = TypeVar("T")
 Arguments = TypeVarTuple("Arguments")
 
@@ -47,9 +50,12 @@ class Matcher:
         self.jobs = Jobs(self.readers)
         self.sessions = EnrolmentSessions(registry, self.readers, self.executors)
         self.transfers = Transfers(registry)
+        self.replication: Replication | None = None
 
     def close(self) -> None:
         self.executors.close()
+        if self.replication:
+            self.replication.close()
         self.transfers.close()
 
 
@@ -113,7 +119,21 @@ async def get_status(context: ServiceContext, request: protocol.GetStatus) -> pr
         tcp=matcher.config.tcp,
         outputs=matcher.outputs.statuses() if sees_whole_site else [],
         clock=await context.run(Work.READ, matcher.registry.clock.status),
+        replication=await _replication_status(matcher) if sees_whole_site else None,
     )
+
+
+async def _replication_status(matcher: Matcher) -> protocol.ReplicationStatus | None:
+    return await matcher.replication.status() if matcher.replication else matcher.registry.board.cut_off()
+
+
+@SERVICE_HANDLERS.add
+async def promote(context: ServiceContext, request: protocol.Promote) -> protocol.ReplicationStatus | None:
+    if context.matcher.replication:
+        await context.matcher.replication.promote(context.caller, request.force)
+    else:
+        await context.run(Work.STANDING, context.registry.board.stand_alone, context.caller)
+    return await _replication_status(context.matcher)
 
 
 @SERVICE_HANDLERS.add
@@ -138,7 +158,9 @@ async def cancel_enrolment(context: ServiceContext, request: protocol.CancelEnro
 
 @SERVICE_HANDLERS.add
 async def forget_reader(context: ServiceContext, request: protocol.ForgetReader) -> list[ReaderStatus]:
-    context.matcher.readers.forget(request.reader)
+    replication = context.matcher.replication
+    if not (replication and replication.forget(request.reader)):
+        context.matcher.readers.forget(request.reader)
     return context.matcher.readers.statuses()
 
 

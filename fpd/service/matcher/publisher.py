@@ -4,7 +4,7 @@ import asyncio
 import secrets
 import time
 from collections import Counter, defaultdict, deque
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
 import msgspec
@@ -21,7 +21,7 @@ from fpd.events import (
     page_of,
     without_bystanders,
 )
-from fpd.gallery.event_rows import FILED_AT, Columns
+from fpd.gallery.event_rows import FILED_AT, ORIGIN, Columns, Event
 from fpd.gallery.events import EventLog
 from fpd.protocol import VERSION, Page, now
 from fpd.registry.site_clock import SiteClock
@@ -48,6 +48,7 @@ class Publisher:
         self.log = log
         self.epoch = secrets.token_hex(8)
         self._started = now()
+        self.published = asyncio.Event()  # set by each event of this board
         self.counters: Counter[str] = Counter()
         self.outcomes: defaultdict[str, Counter[str]] = defaultdict(Counter)  # by reader
         self.stage_times = Timings()
@@ -83,6 +84,17 @@ class Publisher:
             ends_at = event.clock + event.valid_s
             self._open_matches.append(OpenMatch(event.sequence, event.person, searched_at, ends_at))
         self._transport.publish(event)
+        self.published.set()
+
+    def publish_forwarded(self, board: str, events: Sequence[Event], notes: Mapping[str, object]) -> None:
+        """A replica's stored events keep their time. They come replayed and expired, so they open nothing."""
+        here = {"board": board, "epoch": self.epoch, "clock": self.clock(), "replayed": True}
+        stored = []
+        for event in events:
+            expired = {"valid_s": 0.0} if "valid_s" in event else {}
+            stored.append(event | here | expired | {ORIGIN: f"{event['epoch']} {event['sequence']}"})
+        for published in page_of(self.log.append_forwarded(stored, notes)):
+            self._transport.publish(published)
 
     def withdraw(self, person: str | None) -> None:
         """Takes back the matches of this person, or of everyone, that a listener has yet to act on."""

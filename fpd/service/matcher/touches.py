@@ -53,6 +53,8 @@ class Touches:
             self._expire(reader, touch, None)
             return
         probe = touch.probe.unpack()
+        if self._matcher.replication:
+            await self._matcher.replication.until_caught_up()
         # Whoever begins to wait during the search gets the next touch, as this one was not checked for them.
         session = self._matcher.sessions.at(reader)
         waiters = list(reader.waiters)

@@ -4,7 +4,7 @@ from litestar import delete, get, post
 from litestar.params import FromQuery
 from litestar.response import Stream
 
-from fpd.protocol import ClockStatus, ReaderStatus, ServiceStatus
+from fpd.protocol import ClockStatus, ReaderStatus, ReplicationStatus, ServiceStatus
 from fpd.results import BadRequest, Restoration
 from fpd.web import downloads
 from fpd.web.permissions import Permission
@@ -37,6 +37,12 @@ async def forget_reader(request: Visit, reader: FromQuery[str]) -> list[ReaderSt
 async def confirm_clock(request: Visit) -> ClockStatus:
     """Says that the time is right, on a board that cannot know. It holds until the board restarts."""
     return await request.fpd.confirm_clock()
+
+
+@post("/promote", needs=Permission.ADMIN, status_code=200)
+async def promote(request: Visit, force: FromQuery[bool] = False) -> ReplicationStatus | None:
+    """Makes this replica the site's primary."""
+    return await request.fpd.promote(force=force)
 
 
 @post("/backup", needs=Permission.ADMIN, status_code=200, media_type="application/octet-stream")

@@ -27,6 +27,7 @@ DEEDS = {
     Action.SET_DIRECTION: "Set a reader's direction",
     Action.CONFIRM_CLOCK: "Confirmed the clock",
     Action.UNLOCK: "Opened a door",
+    Action.PROMOTE: "Made this board the primary",
 }
 
 

@@ -27,7 +27,7 @@ async def groups(request: Visit) -> Response[str]:
 async def group_page(request: Visit) -> Response[str]:
     name = request.asked("name")
     group = await _existing(request, name) if name else Group(name="", hours=OFFICE_HOURS)
-    known = [reader.reader for reader in (await request.site.status()).readers]
+    known = (await request.site.status()).reader_names
     readers = sorted({*known, *group.readers})
     spans = spans_of(group.hours)
     return page(

@@ -47,7 +47,7 @@ async def history(request: Visit) -> Response[str]:
         older=f"{time_of(shown[-1])!r}_{shown[-1].sequence}" if len(events) > PAGE_EVENTS else None,
         filters=filters,
         namesakes=namesakes,
-        readers=sorted({*(each.reader for each in status.readers), filters["reader"]} - {""}),
+        readers=sorted({*status.reader_names, filters["reader"]} - {""}),
         outcomes={"refused": "Any refusal"} | OUTCOME_NAMES,
     )
 

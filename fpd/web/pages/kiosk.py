@@ -89,7 +89,7 @@ async def _screens(site: Site, reader: str) -> AsyncGenerator[Screen, None]:
             first.cancel()
             await asyncio.wait([first])
         while True:
-            is_here = getattr(event, "reader", reader) == reader
+            is_here = getattr(event, "reader", reader) == reader and not getattr(event, "board", None)
             if is_here and isinstance(event, events.Stale):
                 yield TRY_AGAIN
             elif is_here and isinstance(event, events.Notice | events.ReaderChanged):
