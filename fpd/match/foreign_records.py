@@ -11,6 +11,17 @@ _OTHER_FORMATS = {
     b"464d5200": "a minutiae record as hexadecimal text; decode it first",
     b"464D5200": "a minutiae record as hexadecimal text; decode it first",
 }
+# PNG, JPEG, the two forms of JPEG 2000, WSQ, the two of TIFF, and BMP.
+_IMAGE_STARTS = (
+    b"\x89PNG",
+    b"\xff\xd8\xff",
+    b"\0\0\0\x0cjP",
+    b"\xff\x4f\xff",
+    b"\xff\xa0",
+    b"II*",
+    b"MM\0*",
+    b"BM",
+)
 
 
 def has_nbis_header(data: bytes) -> bool:
@@ -36,6 +47,8 @@ def without_magic(data: bytes) -> str:
             f"the minutiae record follows {min(starts)} bytes of another header, such as a maker's; "
             "remove what comes before 'FMR'"
         )
+    if data.startswith(_IMAGE_STARTS):
+        return "this is a plain image, not a standard record; `fpd enroll` takes those"
     for start, name in _OTHER_FORMATS.items():
         if data.startswith(start):
             return f"this is {name}"
