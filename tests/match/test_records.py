@@ -100,7 +100,7 @@ def test_other_resolutions_are_scaled_to_500_dpi():
     ("data", "cause"),
     [
         (b"", "empty"),
-        (b"\x89PNG" + bytes(40), "does not start with 'FMR'"),
+        (b"Dear diary", "does not start with 'FMR'"),
         (b"FMR\x00040\0" + bytes(40), "version"),
         (b"\x89PNG\r\n", "plain image"),
         (b"RklSADAxMAAA", "image record as Base64"),
