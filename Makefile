@@ -17,6 +17,7 @@ test: $(VENV)/.test
 # The trials of docs/security.md at full size. `make test` runs them small.
 stress: $(VENV)/.test
 	FPD_STRESS=1 FPD_STRESS_KILLS=500 $(BIN)/pytest tests/stress --capture=no --durations=0
+	$(BIN)/python -m tests.benchmarks.replicas --servers 3
 
 # As root, with debootstrap and Python 3.11. Boots the shipped units in namespaces of their own.
 test-systemd: $(VENV)/.test

@@ -15,7 +15,7 @@ from fpd.gallery.people import PersonRow
 Event = dict[str, Any]
 # A stored event has this key if the clock could not be trusted: the last time at which it could.
 FILED_AT = "filed_at"
-ORIGIN = "origin"  # a forwarded event has this key: its epoch and number at the replica
+ORIGIN = "origin"  # a forwarded event has this key: what tells it from every other
 INSERT = "insert or ignore into events values (?, ?, ?, ?, ?, ?, ?, ?, ?)"
 
 migrations = sqlite_utils.Migrations("events")
@@ -93,6 +93,13 @@ def take_forwarded_events(db: Database) -> None:
     db.execute("alter table events add column origin text")
     db.execute("create unique index by_origin on events (origin) where origin is not null")
     db.execute("create table notes (name text primary key, value blob not null)")
+
+
+def origin_of(stored: Event) -> str:
+    """A replica that is killed just after it has answered a touch answers again. The first counts."""
+    if "touch" in stored:
+        return f"{stored['touch']} {'verdict' if stored['event'] == 'verdict' else 'answer'}"
+    return f"{stored['epoch']} {stored['sequence']}"
 
 
 def rows_after(db: Database, sequence: int, limit: int) -> list[tuple[int, bytes]]:

@@ -18,6 +18,7 @@ from fpd.errors import Unavailable
 from fpd.events import Expired, Identified
 from fpd.gallery.database import Access
 from fpd.gallery.gallery import Gallery
+from tests.replication.forked import start_matcher
 from tests.service.rig import PATIENCE_S, Rig, free_ports, probe
 
 NATS_SERVER = shutil.which("nats-server", path=f"{os.environ['PATH']}:/usr/sbin")
@@ -150,15 +151,16 @@ class Board(Rig):
 
     def up(self, patch=None, **settings):
         self.settings |= settings
-        self.matcher = self.start("matcher", patch)
+        self.matcher = start_matcher(self.settings, self.folder / "matcher.log", patch)
+        self.callback(self.down)
         self._reader = None
         self.client.close()
         return self
 
     def down(self, kill=True):
-        if kill:
-            self.matcher.process.kill()
-        self.matcher.stop()
+        self.matcher.kill() if kill else self.matcher.terminate()
+        self.matcher.join(PATIENCE_S)
+        assert kill or self.matcher.exitcode == 0
 
     def restart(self, patch=None, **settings):
         self.down(kill=False)

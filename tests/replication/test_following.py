@@ -18,8 +18,9 @@ from tests.service.rig import probe
 
 REBOOTED = """
 import time
-import fpd.gallery.numbering as numbering
-numbering.this_boot = lambda: b"{boot:016d}"
+from fpd.registry import board
+from fpd.service.replication import replica
+board.this_boot = replica.this_boot = lambda: b"{boot:016d}"
 clock, gettime, booted = time.time, time.clock_gettime, time.clock_gettime(time.CLOCK_BOOTTIME)
 time.time = lambda: clock() + {jump_s}
 time.clock_gettime = lambda which: gettime(which) - booted

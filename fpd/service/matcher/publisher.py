@@ -21,7 +21,7 @@ from fpd.events import (
     page_of,
     without_bystanders,
 )
-from fpd.gallery.event_rows import FILED_AT, ORIGIN, Columns, Event
+from fpd.gallery.event_rows import FILED_AT, ORIGIN, Columns, Event, origin_of
 from fpd.gallery.events import EventLog
 from fpd.protocol import VERSION, Page, now
 from fpd.registry.site_clock import SiteClock
@@ -92,7 +92,7 @@ class Publisher:
         stored = []
         for event in events:
             expired = {"valid_s": 0.0} if "valid_s" in event else {}
-            stored.append(event | here | expired | {ORIGIN: f"{event['epoch']} {event['sequence']}"})
+            stored.append(event | here | expired | {ORIGIN: origin_of(event)})
         for published in page_of(self.log.append_forwarded(stored, notes)):
             self._transport.publish(published)
 
