@@ -25,6 +25,7 @@ GROUP = "group"
 SETTINGS = "settings"
 TERMS_A_TENURE = 1 << 20  # a promotion begins a tenure, and each restore in it a further term
 TALLY_MODULUS = 1 << 32  # keeps the sum over a billion items within 64 bits
+_IS_PRINTS = f"item glob '{PRINTS} *'"
 _TAKING_RIGHTS = (Action.SUSPEND, Action.DELETE, Action.REPLACE, Action.SET_GROUP, Action.DELETE_GROUP)
 _GIVING_RIGHTS = (Action.ENROL, Action.IMPORT, Action.REINSTATE, Action.ADD, Action.EDIT)
 
@@ -202,7 +203,7 @@ class Sharing:
         """Puts everything in the outbox, with the deleted and the suspended first."""
         self.db.execute(
             f"""update shared set unsent = case
-                when item glob '{PRINTS} *' then {Urgency.PRINTS_AGAIN}
+                when {_IS_PRINTS} then {Urgency.PRINTS_AGAIN}
                 when item not glob '{PERSON} *' then {Urgency.CHANGE}
                 when not (select suspended from people where id = substr(item, {len(PERSON) + 2}))
                 then {Urgency.AGAIN} else {Urgency.CHANGE} end
@@ -218,7 +219,7 @@ class Sharing:
         membership = self.send_again(membership)
         self.db.execute(
             "update membership set (rights, prints) ="
-            f" (select sum(item not glob '{PRINTS} *'), sum(item glob '{PRINTS} *') from shared)"
+            f" (select sum(not {_IS_PRINTS}), sum({_IS_PRINTS}) from shared)"
         )
         return membership
 
@@ -229,13 +230,13 @@ class Sharing:
         self.reset_tallies()
 
     def reset_tallies(self) -> None:
+        """For a replica that begins a term. Prints stay or go by what their owner's version lists."""
+        self.db.execute(f"delete from shared where {_IS_PRINTS}")
         self.db.execute("update membership set rights = 0, prints = 0")
 
     def items(self) -> Iterator[str]:
         """All but prints."""
-        return (
-            item for (item,) in self.db.execute(f"select item from shared where item not glob '{PRINTS} *'")
-        )
+        return (item for (item,) in self.db.execute(f"select item from shared where not {_IS_PRINTS}"))
 
     def older_than(self, term: int, limit: int) -> list[str]:
         rows = self.db.execute("select item from shared where term < ? limit ?", (term, limit))
@@ -246,7 +247,7 @@ class Sharing:
         self.db.execute("delete from shared where item = ?", [item])
 
     def _list_everything(self, term: int, also: Iterable[str] = ()) -> None:
-        self.db.execute(f"delete from shared where item glob '{PRINTS} *'")
+        self.db.execute(f"delete from shared where {_IS_PRINTS}")
         self.db.execute("update shared set term = ?, number = 0, unsent = null, listed = x''", [term])
         insert = f"insert or ignore into shared select *, {term:d}, 0, null, x'' from"
         self.db.conn.executemany(f"{insert} (select ?)", ([item] for item in also))

@@ -39,6 +39,9 @@ def check_site(config: Config, status: ServiceStatus | None) -> Iterator[Finding
     for secret in filter(None, (config.site_key, config.nats_login, config.nats_certificate)):
         if _is_open_to_others(secret):
             yield Finding("site", Health.FAULT, f"every user can read {secret}", f"chmod 600 {secret}")
+    if "@" in (config.nats or ""):
+        remedy = "Move it to a file of mode 0600, and name that with `nats_login`."
+        yield Finding("site", Health.WARNING, "`nats` has a password in it", remedy)
     if status is None:
         try:
             check_settings(config)

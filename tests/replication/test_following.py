@@ -8,11 +8,17 @@ from pathlib import Path
 import pytest
 
 from fpd import Engine
+from fpd.access import PersonChange
 from fpd.errors import NotPrimary
 from fpd.events import Identified, Stale
+from fpd.gallery.caller import Caller
+from fpd.gallery.cipher import read_key
+from fpd.gallery.database import Access
+from fpd.registry.registry import Registry
 from fpd.results import Record
 from fpd.service.replication.store import GALLERY
 from fpd.service.supervisor import StartFailed
+from tests.registry.probes import verdict
 from tests.replication.site import stored, until
 from tests.service.rig import probe
 
@@ -164,6 +170,9 @@ def test_the_offline_limit_holds_over_restarts_and_jumps_of_the_clock(site, hub,
     assert gate.answer("L1") == "out_of_date"
     gate.restart(REBOOTED.format(boot=3, jump_s=-86_400), offline_s=2)
     until(lambda: gate.answer("L1") == "out_of_date")
+    with Registry.open(gate.gallery, Access.READ) as registry:
+        until(lambda: registry.board.membership().contact.age_s > 2)  # it is saved now and then
+        assert registry.identify(probe("L1")).reason == "out_of_date"
     gate.down()
     gate.up(REBOOTED.format(boot=4, jump_s=-86_400))
     assert gate.answer("L1") == "out_of_date"
@@ -172,7 +181,7 @@ def test_the_offline_limit_holds_over_restarts_and_jumps_of_the_clock(site, hub,
     until(lambda: gate.answer("L1") == "match")
 
 
-def test_a_replica_with_other_models_derives_its_own_search_data(site, hub):
+def test_a_replica_derives_refiles_and_encrypts_its_own_copy(site, hub):
     other_release = """
 import fpd.service.replication.copies as copies
 real = copies.TemplateCopy
@@ -183,6 +192,15 @@ copies.TemplateCopy = lambda *fields: real(*fields[:4], "another", b"of no use h
     gate = site.board("gate").up()
     site.settle(hub, gate)
     assert gate.answer("L9") == "match"
+
+    gate.down(kill=False)
+    with Registry.open(gate.gallery, Access.WRITE) as registry:
+        assert registry.refile("later", lambda flow: verdict("AT")) == 7
+        registry.gallery.change_key(read_key(key := site.new_key("gallery.key")), Caller("test"))
+    hub.client.edit("dora", name="Dora")
+    dora = gate.up(key_file=key).client.person("dora")
+    assert dora.name == "Dora" and {"A", "T", "L"} <= set(dora.fingers[0].partitions)
+    assert gate.answer("L9") == "match" and b"Dora" not in bytes_under(gate.folder)
 
 
 def test_a_board_with_other_people_or_another_key_changes_nothing(site, hub, enrolled_gallery):
@@ -204,6 +222,31 @@ def test_a_board_with_other_people_or_another_key_changes_nothing(site, hub, enr
     stranger.restart(site_key=site.key)
     assert "another site" in stranger.site.problem and len(list(stranger.client.people())) == 3
     assert live_messages(site) == before and not hub.site.replicas
+
+
+def test_a_returning_replica_has_every_suspension_before_it_answers_however_much_it_missed(site, hub, gate):
+    go = site.folder / "go"
+    held_up = f"""
+import os
+from fpd.service.replication import following, replication
+apply = following.Following._apply
+async def held_up(self, *arguments):
+    self._member.started.set()
+    while not os.path.exists("{go}"):
+        await following.asyncio.sleep(0.02)
+    await apply(self, *arguments)
+following.Following._apply = held_up
+replication.CATCH_UP_S = 0
+"""
+    gate.down()
+    hub.client.edit_people([PersonChange(f"person {number}") for number in range(1000)])
+    until(lambda: not hub.site.behind)
+    hub.client.suspend("alice")
+    until(lambda: not hub.site.behind)
+    answers = [gate.up(held_up).answer("L1")]
+    go.touch()
+    until(lambda: answers.append(gate.answer("L1")) or answers[-1] == "suspended")
+    assert set(answers) == {"out_of_date", "suspended"}
 
 
 def test_status_and_doctor_show_lag_and_last_contact(site, hub, gate):

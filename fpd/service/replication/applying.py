@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from fpd.attendance import Direction
 from fpd.gallery.caller import Caller
 from fpd.gallery.people import NO_DETAILS, PersonRow
-from fpd.gallery.sharing import GROUP, PERSON, PRINTS, Membership, Version, person_item
+from fpd.gallery.sharing import GROUP, PERSON, Membership, Version, person_item
 from fpd.match.entry import entry_version, make_entry
 from fpd.match.template import Template
 from fpd.registry.gallery_index import IndexedTransaction
@@ -72,8 +72,6 @@ class Applier:
             self._set_person(names[0], None)
         elif kind == GROUP:
             self._set_group(names[0], None)
-        else:
-            assert kind == PRINTS or not names  # prints go with their owner's version
         self._sharing.forget(item)
 
     def _update_person(self, id: str, version: Version, copy: PersonCopy | None) -> None:

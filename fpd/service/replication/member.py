@@ -31,6 +31,7 @@ class Member:
     readers: Readers
     has_own_time_zone: bool
     problem: str | None = "It has yet to reach NATS."
+    contested: str | None = None  # why it must not act as the primary, until it learns better
     is_connected: bool = False
     started: asyncio.Event = field(default_factory=asyncio.Event)  # it has heard the site, or tried to
 
@@ -65,3 +66,5 @@ class Member:
         elif self.problem and not problem:
             logger.info("In touch with the site, as its %s.", self.membership().role)
         self.problem = problem
+        if problem is None:
+            self.contested = None

@@ -24,6 +24,8 @@ from fpd.time_zones import board_zone_name
 START_S = 5.0  # that a start waits to hear what has changed at the site
 CATCH_UP_S = 2.0  # that a touch waits for rights which are on their way
 RETRY_S = 0.5
+QUICK_RETRIES = 120
+SLOW_RETRY_S = 3.0
 RESTART_S = 0.05
 SAVE_CONTACT_S = 60.0
 CANDIDATE = (
@@ -42,7 +44,7 @@ class Replication:
         self._replica = Replica(member)
         self._turn = asyncio.Lock()  # at using NATS: the usual work, or a promotion
         self._work: asyncio.Task[float] | None = None
-        self._contested: str | None = None
+        self._failures = 0  # in a row
 
     @classmethod
     async def join(cls, settings: Settings, matcher: Matcher) -> "Replication":
@@ -92,14 +94,14 @@ class Replication:
 
     def check_takes(self, request: Request) -> None:
         """A board that is not the site's primary must not seem to be. It can still shut its own door."""
-        if self._contested and not isinstance(request, Withdrawal | Upload | Restore):
-            raise NotPrimary(self._contested)
+        if self._member.contested and not isinstance(request, Withdrawal | Upload | Restore):
+            raise NotPrimary(self._member.contested)
 
     def forget(self, board: str) -> bool:
         return self._followers.forget(board)
 
     async def promote(self, caller: Caller, force: bool) -> None:
-        if self._member.membership().role is Role.PRIMARY and not (force or self._contested):
+        if self._member.membership().role is Role.PRIMARY and not (force or self._member.contested):
             return
         if self._work:
             self._work.cancel()
@@ -114,7 +116,7 @@ class Replication:
                 raise Unavailable(f"Nothing was changed; try again. {error}".strip()) from None
             self._member.registry.board.contact = None
             self._member.started.clear()
-            self._contested = None
+            self._member.contested = None
         logger.warning("This board is the primary now.")
         await self.until_started()
 
@@ -148,19 +150,27 @@ class Replication:
         try:
             await self._work_in_role(member.membership().role)
         except* StartOver:
-            self._contested = None
+            pass
         except* Exception as group:
-            error = _first(group)
-            if isinstance(error, Contested):
-                self._contested = str(error)
-            elif not isinstance(error, Obstacle | FpdError) and member.problem != repr(error):
-                logger.error("Replication failed.", exc_info=error)
-            member.note_problem(str(error) if isinstance(error, Obstacle | FpdError) else repr(error))
-            member.started.set()
-            pause_s = RETRY_S
+            self._failures = self._failures + 1 if member.problem else 1
+            self._note_failure(_first(group))
+            pause_s = RETRY_S if self._failures < QUICK_RETRIES else SLOW_RETRY_S
         finally:
             member.is_connected = False
         return pause_s
+
+    def _note_failure(self, error: BaseException) -> None:
+        member = self._member
+        is_foreseen = isinstance(error, Obstacle | FpdError)
+        problem = (
+            str(error) if is_foreseen else f"Replication failed with {type(error).__name__}; see the log."
+        )
+        if not is_foreseen and problem != member.problem:
+            logger.error("Replication failed.", exc_info=error)
+        if isinstance(error, Contested):
+            member.contested = problem
+        member.note_problem(problem)
+        member.started.set()
 
     async def _work_in_role(self, role: Role) -> None:
         if role is Role.FENCED:
