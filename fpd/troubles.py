@@ -4,9 +4,11 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from fpd.events import ScannerState
 from fpd.protocol import ReplicaStatus, Role, ServiceStatus
 
 LAG_S = 10.0  # a replica that is behind for longer is worth a word
+DOWN = (ScannerState.OFFLINE, ScannerState.UNAVAILABLE)
 UNITS = (("day", 86_400), ("hour", 3600), ("minute", 60))
 
 
@@ -84,5 +86,9 @@ def _of_replica(replica: ReplicaStatus) -> Iterator[Trouble]:
         yield Trouble(True, f"The replica {name} was last heard {span(replica.last_contact_s)} ago", remedy)
     elif replica.problem:
         yield Trouble(True, f"The replica {name} has a problem", replica.problem)
+    elif down := [each.reader for each in replica.readers if each.state in DOWN]:
+        yield Trouble(
+            True, f"On the replica {name}, a reader is down: {', '.join(down)}", "Run `fpd doctor` there."
+        )
     elif replica.lag_s > LAG_S:
         yield Trouble(False, f"The replica {name} is {lag_of(replica)}", "It should catch up by itself.")

@@ -15,7 +15,7 @@ def show(event: kinds.AnyEvent | kinds.Notice, time_format: str, zone: ZoneInfo 
     colour = OUTCOME_COLOURS.get(event.status) if isinstance(event, kinds.Identified) else None
     reader = getattr(event, "reader", None)
     board = getattr(event, "board", None)
-    place = f" {reader} on {board}:" if board else f" {reader}:" if reader else ""
+    place = f" {reader} on {board}:" if board not in (None, reader) else f" {reader}:" if reader else ""
     say(f"{moment}{place} {describe(event)}", colour)
 
 

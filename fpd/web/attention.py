@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from fpd.access import Group
 from fpd.events import Alarm, AnyEvent, ScannerState
@@ -44,11 +44,6 @@ def _of_service(status: ServiceStatus) -> Iterator[Concern]:
         yield Concern("bad", "Touches are not being recorded", remedy)
     for trouble in troubles(status):
         yield Concern("bad" if trouble.is_grave else "warn", trouble.title, trouble.remedy)
-    for replica in status.replication.replicas if status.replication else ():
-        for reader in () if replica.is_away else replica.readers:
-            yield from (
-                replace(each, title=f"{each.title}, on {replica.board}") for each in _of_reader(reader)
-            )
     failing: defaultdict[str, list[OutputStatus]] = defaultdict(list)  # by cause
     for output in status.outputs:
         if not output.works:

@@ -201,7 +201,11 @@ def test_the_console_and_the_metrics_cover_the_site(site, hub, gate):
     admin = Console(hub).operator()
     overview = admin.get("/").text
     assert "hub is the primary" in overview and "last contact" in overview and "alice" in overview
-    assert "<option >gate</option>" in admin.get("/history").text and "In step" in admin.get("/readers").text
+    assert "<option >gate</option>" in admin.get("/history").text
+    readers = admin.get("/readers").text
+    assert (
+        "In step" in readers and "On the replica gate" in readers and "/reader/direction?name=gate" in readers
+    )
     metrics = admin.get("/metrics").text
     assert 'fpd_replica_lag_seconds{replica="gate"} 0.0' in metrics and "fpd_primary 1.0" in metrics
 

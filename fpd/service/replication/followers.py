@@ -7,10 +7,12 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 
+from msgspec.structs import replace
 from nats.aio.msg import Msg
 
+from fpd.events import ScannerState
 from fpd.gallery.sharing import Membership, Tallies
-from fpd.protocol import SILENCE_S, ReplicaStatus, now
+from fpd.protocol import SILENCE_S, ReaderStatus, ReplicaStatus, now
 from fpd.results import GalleryError
 from fpd.service.replication.collecting import Collector
 from fpd.service.replication.member import Member
@@ -84,7 +86,7 @@ class Followers:
                     behind=0 if is_in_step else max(behind, 1),
                     lag_s=now() - follower.in_step_at if not is_in_step else 0.0,
                     events_waiting=max(report.last_event - follower.last_event, 0),
-                    readers=report.readers,
+                    readers=report.readers if now() - follower.heard_at <= SILENCE_S else _unheard(report),
                     problem=report.problem,
                 )
             )
@@ -161,3 +163,8 @@ class Followers:
         counts = Counter(follower.report.board for follower in self._known.values())
         boards = {id: follower.report.board for id, follower in self._known.items()}
         return {id: board if counts[board] == 1 else f"{board[:59]}-{id[:4]}" for id, board in boards.items()}
+
+
+def _unheard(report: Report) -> list[ReaderStatus]:
+    detail = "its board is not heard from, but may be working alone"
+    return [replace(reader, state=ScannerState.OFFLINE, detail=detail) for reader in report.readers]

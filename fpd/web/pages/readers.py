@@ -6,6 +6,7 @@ from typing import Any
 from litestar import Response, get, post
 
 from fpd.attendance import Direction
+from fpd.protocol import ReaderStatus, ServiceStatus
 from fpd.reports import ReaderActivity
 from fpd.results import BadRequest, Outcome
 from fpd.web.forms import Form, read_choice, read_count
@@ -59,17 +60,25 @@ async def forget(request: Visit) -> Response[Any]:
 async def _gather(site: Site, days: int) -> dict[str, object]:
     status = await site.status()
     activity = await site.client.activity(time.time() - days * 86_400)
-    counted = {
-        each.reader: ReaderActivity(reader=each.reader, outcomes={}, reasons={}) for each in status.readers
-    }
+    counted = {name: ReaderActivity(reader=name, outcomes={}, reasons={}) for name in status.reader_names}
     counted |= {each.reader: each for each in activity.readers}
     return {
         "status": status,
+        "readers": _with_boards(status),
         "tallies": {name: Tally.of([each]) for name, each in counted.items()},
         "failures": {name: _failures(each) for name, each in counted.items()},
         "second_tries": activity.second_tries,
         "directions": await site.client.directions(),
     }
+
+
+def _with_boards(status: ServiceStatus) -> list[tuple[ReaderStatus, str | None]]:
+    """Each of the site's readers, with its replica's name unless it is this board's own."""
+    found: dict[str, tuple[ReaderStatus, str | None]] = {each.reader: (each, None) for each in status.readers}
+    for replica in status.replication.replicas if status.replication else ():
+        for reader in replica.readers:
+            found.setdefault(reader.reader, (reader, replica.board))
+    return list(found.values())
 
 
 def _failures(activity: ReaderActivity) -> list[tuple[str, int]]:
