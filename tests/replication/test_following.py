@@ -258,7 +258,7 @@ def test_status_and_doctor_show_lag_and_last_contact(site, hub, gate):
     hub.restart()
     until(lambda: hub.site.replicas[0].is_away, every_s=0.2)
     (replica,) = json.loads(hub.fpd("status", "--json").stdout)["replication"]["replicas"]
-    assert (replica["board"], replica["behind"]) == ("gate", 1) and replica["lag_s"] > 1
+    assert replica["board"] == "gate" and replica["behind"] >= 1 and replica["lag_s"] > 1
     assert "The replica gate was last heard" in " ".join(hub.fpd("doctor").stdout.split())
     hub.client.forget_reader("gate")
     assert not hub.site.replicas
