@@ -17,10 +17,12 @@ import msgspec
 from fpd.files import sync
 
 PART_BYTES = 512 << 10  # a part ends with the row that takes it past this
+PIECE_BYTES = 1 << 20
 ROW_BYTES = 64  # counted for a row besides its blobs
 HEADER_PRAGMAS = ("page_size", "auto_vacuum", "application_id", "user_version")
 _JOURNAL_KIND = slice(18, 20)  # in a file's header: SQLite's "Database File Format", section 1.3.3
 _NO_LOG = b"\1\1"
+_decode_part = msgspec.msgpack.Decoder(memoryview | tuple[str, Any]).decode
 
 
 def statement(sql: str) -> bytes:
@@ -60,19 +62,19 @@ def dump(source: sqlite3.Connection, leave_out: Iterable[str]) -> Iterator[bytes
 
 def pieces(descriptor: int) -> Iterator[bytes]:
     """A whole file, many times faster than its rows. It must have every commit, and must not change."""
-    for offset in range(0, os.fstat(descriptor).st_size, PART_BYTES):
-        piece = os.pread(descriptor, PART_BYTES, offset)
+    for offset in range(0, os.fstat(descriptor).st_size, PIECE_BYTES):
+        piece = os.pread(descriptor, PIECE_BYTES, offset)
         if offset == 0:
             piece = piece[: _JOURNAL_KIND.start] + _NO_LOG + piece[_JOURNAL_KIND.stop :]
         yield msgspec.msgpack.encode(piece)
 
 
 class Assembly:
-    """Makes a database in an empty file from the parts that it is given."""
+    """Makes a database from the parts that it is given. What the file holds already counts as pieces."""
 
     def __init__(self, path: Path) -> None:
         self._path = path
-        self._has_pieces = False
+        self._has_pieces = path.exists() and path.stat().st_size > 0
         self._opened = ExitStack()
 
     @cached_property
@@ -84,9 +86,9 @@ class Assembly:
         connection.execute("pragma secure_delete = on")
         return connection
 
-    def add(self, part: bytes) -> None:
-        content = msgspec.msgpack.decode(part)
-        if isinstance(content, bytes):
+    def add(self, part: bytes | memoryview) -> None:
+        content = _decode_part(part)
+        if isinstance(content, memoryview):
             self._has_pieces = True
             with self._path.open("ab") as file:
                 file.write(content)

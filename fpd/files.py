@@ -9,7 +9,7 @@ from pathlib import Path
 
 
 @contextmanager
-def new_file(path: Path, durable: bool = True) -> Iterator[Path]:
+def new_file(path: Path) -> Iterator[Path]:
     """Yields an empty private draft, which becomes `path` if the block ends well. It overwrites nothing."""
     _refuse_to_overwrite(path)
     draft = path.with_name(f".fpd-{secrets.token_hex(4)}.partial")
@@ -19,14 +19,23 @@ def new_file(path: Path, durable: bool = True) -> Iterator[Path]:
         raise OSError(error.errno, error.strerror, str(path)) from error
     try:
         yield draft
-        if durable:
-            sync(draft)
+        sync(draft)
         _refuse_to_overwrite(path)
         draft.rename(path)
     finally:
         draft.unlink(missing_ok=True)
-    if durable:
-        sync(path.parent)
+    sync(path.parent)
+
+
+def write_small_file(path: Path, content: bytes) -> None:
+    """For thousands of new private files. A failure leaves none behind, but a power cut may."""
+    descriptor = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600)
+    try:
+        with os.fdopen(descriptor, "wb") as file:
+            file.write(content)
+    except BaseException:
+        path.unlink()
+        raise
 
 
 def sync(path: Path) -> None:

@@ -22,6 +22,7 @@ MAX_WAIT_S = 300.0
 HEARTBEAT_S = 1.0
 SILENCE_S = 5.0  # a peer not heard from for this long is gone, and so is its lease
 CHUNK_BYTES = 1 << 20  # of a gallery on its way to or from a client
+MAX_BEFORE_ATTACHMENT = 4096  # bytes of JSON
 MAX_PAGE = 1000  # people or events in one reply
 MAX_READERS = 64
 NAME_PATTERN = r"^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}\Z"  # of readers and keys
@@ -374,13 +375,14 @@ class Backup(Request, frozen=True, tag="backup"):
 class Download(Request, frozen=True, tag="download"):
     transfer: Id
     offset: Count
+    attached: bool = False  # the chunk is to follow the reply's JSON, and not lie in it as Base64
 
 
 class Upload(Request, frozen=True, tag="upload"):
     is_change = True
     transfer: Id
     offset: Count
-    data: bytes
+    data: bytes = b""  # unless it is attached
 
 
 class Discard(Request, frozen=True, tag="discard"):
@@ -407,6 +409,22 @@ def encode_request(request: Request, encode: Callable[..., bytes] = json.encode)
         raise BadRequest("Names must be valid UTF-8.") from None
     except TypeError as error:
         raise BadRequest(f"Not a request: {error}") from None
+
+
+class Attachment(Struct, frozen=True):
+    """Bytes that follow a message's JSON in its frame, after a zero byte. JSON itself never has one."""
+
+    data: bytes | memoryview
+
+    def after(self, message: bytes) -> bytes:
+        return b"\0".join((message, self.data))
+
+
+def detach(frame: bytes | memoryview) -> tuple[memoryview, memoryview | None]:
+    """A message's JSON, and its attachment if it has one."""
+    view = memoryview(frame)
+    end = bytes(view[:MAX_BEFORE_ATTACHMENT]).find(0)
+    return (view, None) if end < 0 else (view[:end], view[end + 1 :])
 
 
 class Failure(Struct, frozen=True):

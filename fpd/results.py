@@ -97,9 +97,10 @@ class Finger(StrEnum):
 
     @property
     def position(self) -> int:
-        return list(Finger).index(self) + 1
+        return _POSITIONS[self]
 
 
+_POSITIONS = {finger: position for position, finger in enumerate(Finger, 1)}
 DEFAULT_FINGER = Finger.RIGHT_INDEX
 
 

@@ -21,7 +21,7 @@ from fpd.cli.options import (
 )
 from fpd.cli.output import complain, counted, emit, file_error, progress, say, warn
 from fpd.errors import Cancelled
-from fpd.files import new_file
+from fpd.files import write_small_file
 from fpd.images import read_file
 from fpd.results import (
     BadImage,
@@ -142,8 +142,7 @@ def _write(folder: Path, person: str, records: list[Record], as_json: bool) -> i
     folder.mkdir(mode=0o700)
     for record in records:
         file = folder / f"{record.finger}.iso"
-        with new_file(file, durable=False) as draft:
-            draft.write_bytes(record.data)
+        write_small_file(file, record.data)
         if as_json:
             emit(file=file, status="exported", person=person, finger=record.finger)
     return len(records)

@@ -7,7 +7,7 @@ import secrets
 from collections import Counter, defaultdict
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 import msgspec
 import zmq
@@ -16,7 +16,7 @@ from zmq.utils.monitor import parse_monitor_message
 
 from fpd.address import Address
 from fpd.errors import Busy, Denied, TimedOut, TooLarge, Unavailable, error_for
-from fpd.protocol import MAX_MESSAGE_BYTES, Reply, Request, encode_request, now
+from fpd.protocol import MAX_MESSAGE_BYTES, Attachment, Reply, Request, detach, encode_request, now
 
 T = TypeVar("T")
 PAUSE_S = 0.1  # before a request is sent again
@@ -26,6 +26,11 @@ MAX_IDLE = 16  # connections that are kept to one socket
 
 class Broken(Exception):
     """The matcher closed the connection, or went away."""
+
+
+class Answer(NamedTuple):
+    result: bytes  # JSON
+    attachment: memoryview | None
 
 
 class Connection:
@@ -84,8 +89,16 @@ class Requester:
 
     async def ask(self, request: Request, result_type: type[T], extra_s: float = 0.0) -> T:
         """Sends the request again, under the same id, if the matcher restarts or is busy."""
+        result, _ = await self.ask_with_attachment(request, None, extra_s)
+        return msgspec.json.decode(result, type=result_type)
+
+    async def ask_with_attachment(
+        self, request: Request, attachment: Attachment | None, extra_s: float
+    ) -> Answer:
         id = request.id or secrets.token_hex(16)
         message = encode_request(msgspec.structs.replace(request, id=id, operator=self._operator))
+        if attachment:
+            message = attachment.after(message)
         if len(message) > MAX_MESSAGE_BYTES:
             raise TooLarge(
                 f"A request holds at most {MAX_MESSAGE_BYTES >> 20} MiB, "
@@ -93,8 +106,7 @@ class Requester:
             )
         deadline = now() + self._timeout_s + request.waits_s + extra_s
         async with self._turn(request.queue, deadline):
-            result = await self._retry(self.address.channel_for(request.right), message, deadline)
-        return msgspec.json.decode(result, type=result_type)
+            return await self._retry(self.address.channel_for(request.right), message, deadline)
 
     def close(self) -> None:
         for (process_id, _), connections in self._idle.items():
@@ -114,7 +126,7 @@ class Requester:
         finally:
             self._under_way[queue] -= 1
 
-    async def _retry(self, channel: str, message: bytes, deadline: float) -> bytes:
+    async def _retry(self, channel: str, message: bytes, deadline: float) -> Answer:
         connect_by = min(deadline, now() + self._connect_s)
         while True:
             try:
@@ -131,11 +143,12 @@ class Requester:
             connect_by = deadline  # it was there a moment ago, so it is probably restarting
             await asyncio.sleep(PAUSE_S)
 
-    async def _exchange(self, channel: str, message: bytes, connect_by: float, deadline: float) -> bytes:
+    async def _exchange(self, channel: str, message: bytes, connect_by: float, deadline: float) -> Answer:
         idle = self._idle[os.getpid(), channel]  # a forked child cannot use its parent's
         connection = idle.pop() if idle else Connection(self.address, channel, zmq.DEALER)
         try:
-            reply = await self._send_and_receive(connection, message, connect_by, deadline)
+            text, attachment = detach(await self._send_and_receive(connection, message, connect_by, deadline))
+            reply = msgspec.json.decode(text, type=Reply)
         except BaseException:
             connection.close()  # so that a late reply is never taken for the next one
             raise
@@ -145,11 +158,11 @@ class Requester:
             connection.close()
         if reply.error:
             raise error_for(reply.error.code, reply.error.message)
-        return bytes(reply.result)
+        return Answer(bytes(reply.result), attachment)
 
     async def _send_and_receive(
         self, connection: Connection, message: bytes, connect_by: float, deadline: float
-    ) -> Reply:
+    ) -> bytes:
         if not await connection.wait_for(zmq.POLLOUT, connect_by):
             raise Unavailable(
                 f"No fpd service answers at {self.address.place}. "
@@ -161,4 +174,4 @@ class Requester:
             raise Broken from None
         if not await connection.wait_for(zmq.POLLIN, deadline):
             raise TimedOut("The service did not answer in time. It may still carry out the request.")
-        return msgspec.json.decode(await connection.socket.recv(), type=Reply)
+        return await connection.socket.recv()

@@ -14,6 +14,7 @@ from fpd.results import Action, AuditEntry, Finger
 
 REMEMBERED_REQUESTS = 10_000  # a client repeats within seconds
 _INSERT = "insert into audit values (null, ?, ?, ?, ?, ?, ?)"
+_FIELDS = ("number", "time", "actor", "action", "opaque_id", "finger", "detail")  # format 1 has no detail
 T = TypeVar("T")
 
 
@@ -71,6 +72,11 @@ class AuditLog:
         rows = [(one.time, one.actor, one.action, one.opaque_id, one.finger, one.detail) for one in entries]
         self.db.conn.executemany(_INSERT, rows)
 
+    def check(self) -> None:
+        after = 0
+        while page := self.entries(after, limit=1000):
+            after = page[-1].number
+
     def remember(self, digest: bytes | None, result: object) -> None:
         """`result` must hold no name."""
         if digest is not None:
@@ -83,7 +89,5 @@ class AuditLog:
         return None if row is None else msgspec.json.decode(row[0], type=kind)
 
     def _where(self, condition: str, *values: object) -> list[AuditEntry]:
-        rows = list(self.db.query(f"select * from audit where {condition}", values))  # format 1 has no detail
-        for row in rows:
-            row["opaque_id"] = row.pop("person")
-        return msgspec.convert(rows, list[AuditEntry])
+        rows = self.db.execute(f"select * from audit where {condition}", values)
+        return msgspec.convert([dict(zip(_FIELDS, row, strict=False)) for row in rows], list[AuditEntry])

@@ -54,8 +54,13 @@ def back_up(gallery: Gallery, keys: KeyRing, path: Path, caller: Caller) -> Cens
 
 
 @contextmanager
-def checked_copy(backup: Path, gallery: Path, key: bytes | None) -> Iterator[CheckedBackup]:
-    """The copy is temporary, and lies beside `gallery`. The backup itself is only read."""
+def checked_copy(
+    backup: Path, gallery: Path, key: bytes | None, is_spare: bool = False
+) -> Iterator[CheckedBackup]:
+    """The copy is temporary, and lies beside `gallery`.
+
+    The backup itself is only read, unless it is a spare one on the same disk, which is used up.
+    """
     staging = beside(gallery, STAGING_SUFFIX)
     with ExitStack() as stack:
         with explained(gallery):
@@ -68,7 +73,11 @@ def checked_copy(backup: Path, gallery: Path, key: bytes | None) -> Iterator[Che
             source = stack.enter_context(closing(connect_reader(backup)))
             if descriptor is None:
                 check_structure(source, backup)
-        _assemble(_gallery_parts(backup, source, descriptor), staging, shown_as=gallery, made_of=backup)
+            can_move = is_spare and _is_copied_whole(source, descriptor)
+        if can_move:
+            source = stack.enter_context(closing(_move_gallery(source, backup, staging, shown_as=gallery)))
+        else:
+            _assemble(_gallery_parts(backup, source, descriptor), staging, shown_as=gallery, made_of=backup)
         try:
             staged = stack.enter_context(Gallery(staging, Access.WRITE, key, is_checked_later=True))
             with staged.reading() as transaction:
@@ -101,11 +110,34 @@ def _parts(
 def _gallery_parts(path: Path, db: Database, descriptor: int | None) -> Iterator[bytes]:
     """`descriptor` is that of the file, if that is at rest. Only tables and indexes are ever copied."""
     with explained(path):
-        if descriptor is None or db.triggers or db.view_names():
-            yield from dump(db.conn, leave_out=site.TABLES)
-        else:
+        if descriptor is not None and _is_copied_whole(db, descriptor):
             yield from pieces(descriptor)
-            yield from (statement(f"drop table if exists {table}") for table in site.TABLES)
+            yield from _dropping_the_site()
+        else:
+            yield from dump(db.conn, leave_out=site.TABLES)
+
+
+def _is_copied_whole(db: Database, descriptor: int | None) -> bool:
+    return descriptor is not None and not db.triggers and not db.view_names()
+
+
+def _dropping_the_site() -> list[bytes]:
+    return [statement(f"drop table if exists {table}") for table in site.TABLES]
+
+
+def _move_gallery(source: Database, backup: Path, staging: Path, shown_as: Path) -> Database:
+    """Gives the rest of the backup, which takes its name. This spares a second copy of the gallery."""
+    rest = beside(backup, ".rest")
+    with explained(backup):
+        gallery_tables = set(source.table_names()) - set(site.TABLES)
+    _assemble(dump(source.conn, leave_out=gallery_tables), rest, shown_as, made_of=backup)
+    source.close()
+    with explained(shown_as):
+        backup.replace(staging)
+        rest.replace(backup)
+    _assemble(_dropping_the_site(), staging, shown_as, made_of=backup)
+    with explained(backup):
+        return connect_reader(backup)
 
 
 def _assemble(parts: Iterable[bytes], path: Path, shown_as: Path, made_of: Path) -> None:

@@ -17,6 +17,7 @@ from fpd.results import DiskFull, GalleryBusy, GalleryDamaged, GalleryError
 
 BUSY_TIMEOUT_S = 3.0
 WAL_LIMIT_BYTES = 4 << 20  # what a log that one large transaction blew up is cut back to
+LARGE_CACHE_KIB = 12 << 10  # holds the indexes of 100,000 people
 SIDECARS = ("-wal", "-shm", "-journal")
 LEAST_SQLITE = (3, 37)  # the first with strict tables
 # A file up to this size is checked whole before any use, in a tenth of a second.
@@ -120,6 +121,17 @@ def check_structure(
         finding = db.execute(f"pragma {pragma}({scope})").fetchone()[0]
         if finding != "ok":
             raise damaged(path, finding.splitlines()[-1])
+
+
+@contextmanager
+def large_cache(db: Database) -> Iterator[None]:
+    """For work that looks up every row in an index."""
+    (usual,) = db.execute("pragma cache_size").fetchone()
+    db.execute(f"pragma cache_size = {-LARGE_CACHE_KIB}")
+    try:
+        yield
+    finally:
+        db.execute(f"pragma cache_size = {usual}")
 
 
 def damaged(path: Path, how: object) -> GalleryDamaged:

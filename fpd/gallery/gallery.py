@@ -34,9 +34,9 @@ from fpd.results import Action, Census, DiskFull, GalleryError, WrongKey
 
 STAGING_SUFFIX = ".restoring"
 READERS_WAIT_S = 0.25  # for readers to finish, with the write lock held: longer than any search's read
-# Walking every page of a larger file would be half of a restart, so these tables are left to `check`.
+# Walking every page of a larger file would be most of a restart, so these tables are left to `check`.
 LARGE_FILE_BYTES = 256 << 20
-BULKY_TABLES = ("people", "facts", "descriptors")
+BULKY_TABLES = ("people", "templates", "facts", "descriptors", "blocks")
 
 
 class Gallery:
@@ -328,7 +328,8 @@ class Gallery:
 def _read_ahead(descriptor: int) -> None:
     """SQLite's check walks the pages backwards, which is many times slower on a file that is not cached."""
     step = 128 << 10  # the most that Linux is sure to fetch for one call
-    for offset in range(0, os.fstat(descriptor).st_size, step):
+    size = os.fstat(descriptor).st_size
+    for offset in range(0, size if size <= LARGE_FILE_BYTES else 0, step):
         os.posix_fadvise(descriptor, offset, step, os.POSIX_FADV_WILLNEED)
 
 

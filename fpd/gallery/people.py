@@ -4,6 +4,7 @@ import secrets
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import date
+from itertools import starmap
 from typing import NamedTuple
 
 import msgspec
@@ -65,10 +66,8 @@ class People:
         return self._where("id > ? order by id limit ?", after, limit)
 
     def every(self) -> Iterator[PersonRow]:
-        after = ""
-        while page := self.page(after, 1000):
-            yield from page
-            after = page[-1].id
+        """In the order of the file."""
+        return starmap(self._unseal, self.db.execute("select id, suspended, sealed from people"))
 
     def add(self, name: str) -> PersonRow:
         person_row = PersonRow.new(name)

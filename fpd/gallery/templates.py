@@ -2,7 +2,6 @@
 
 import secrets
 import time
-from collections import deque
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache
@@ -131,10 +130,15 @@ class Templates:
 
     def check(self) -> None:
         """Opens every template's features and descriptors, and the stored index."""
-        rows = self.db.execute("select templates.*, sealed from templates left join facts on template = id")
-        for *columns, sealed in rows:
-            self._open_features(_row(*columns), sealed)
-        deque(self.descriptors(), maxlen=0)
+        rows = self.db.execute(
+            "select templates.*, facts.sealed, descriptors.sealed from templates"
+            " left join facts on facts.template = id left join descriptors on descriptors.template = id"
+        )
+        for *columns, features, descriptors in rows:
+            row = _row(*columns)
+            self._open_features(row, features)
+            if descriptors is not None:
+                self.cipher.unseal(descriptors, _descriptors_context(row.id))
         self.blocks.check()
 
     def save_features(self, row: TemplateRow, features: Features) -> None:
@@ -142,7 +146,7 @@ class Templates:
         self.db.execute("replace into facts values (?, ?)", (row.id, sealed))
 
     def save_descriptors(self, id: int, version: str, descriptors: bytes) -> None:
-        sealed = self.cipher.seal(descriptors, b"descriptors %d" % id)
+        sealed = self.cipher.seal(descriptors, _descriptors_context(id))
         self.db.execute("replace into descriptors values (?, ?, ?)", (id, version, sealed))
         self.blocks.drop_for(id)
 
@@ -171,7 +175,7 @@ class Templates:
         )
         unseal = self.cipher.unseal
         for id, letters, version, sealed in rows:
-            content = b"" if sealed is None else unseal(sealed, b"descriptors %d" % id)
+            content = b"" if sealed is None else unseal(sealed, _descriptors_context(id))
             yield id, _classes(letters), version or "", content
 
     def _where(self, condition: str, *values: object) -> Iterator[TemplateRow]:
@@ -202,3 +206,7 @@ _FINGERS = {finger.value: finger for finger in Finger}
 
 def _features_context(row: TemplateRow) -> bytes:
     return f"template {row.id} {row.person} {row.finger}".encode()
+
+
+def _descriptors_context(id: int) -> bytes:
+    return b"descriptors %d" % id

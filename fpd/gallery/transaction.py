@@ -9,7 +9,7 @@ from sqlite_utils import Database
 
 from fpd.gallery.audit_log import AuditLog
 from fpd.gallery.cipher import Cipher
-from fpd.gallery.database import check_structure, damaged
+from fpd.gallery.database import check_structure, damaged, large_cache
 from fpd.gallery.directions import Directions
 from fpd.gallery.groups import Groups
 from fpd.gallery.people import People
@@ -58,13 +58,14 @@ class Transaction:
 
     def check(self, path: Path) -> None:
         """Reads every page, name and template, and raises GalleryDamaged for `path` at the first fault."""
-        check_structure(self.db, path, "integrity_check")
-        if self.db.execute("pragma foreign_key_check").fetchone():
-            raise damaged(path, "a row refers to one that is missing")
+        with large_cache(self.db):
+            check_structure(self.db, path, "integrity_check")
+            if self.db.execute("pragma foreign_key_check").fetchone():
+                raise damaged(path, "a row refers to one that is missing")
         deque(self.people.every(), maxlen=0)
         self.groups.every()
         self.directions.every()
-        self.audit_log.entries()
+        self.audit_log.check()
         self.site.keys()
         self.sharing.membership()
         self.templates.check()

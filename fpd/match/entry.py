@@ -48,6 +48,7 @@ class Query(_kernels.Query):
 
     def __init__(self, entry: bytes, descriptors: NDArray[np.float32], wide: bool = True) -> None:
         self._entry = entry
+        self._lists: NDArray[np.uint16] | None = None
         self.descriptors = descriptors
         self.is_from_record = _is_from_record(entry)
 
@@ -58,7 +59,9 @@ class Query(_kernels.Query):
 
     def lists(self, count: int) -> NDArray[np.uint16]:
         """Give each minutia the index's lists whose centroids are most like it, as (minutiae, count)."""
-        return self.nearest(centroids(), count)
+        if self._lists is None or self._lists.shape[1] < count:
+            self._lists = self.nearest(centroids(), count)
+        return np.ascontiguousarray(self._lists[:, :count])
 
     def keys(self) -> bytes:
         """Give each minutia's key of kernels/votes.h. A bit that differs counts as much as it is sure."""

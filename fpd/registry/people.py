@@ -131,5 +131,7 @@ def _fingers_of(transaction: Transaction, person_row: PersonRow) -> tuple[Enroll
 
 
 def _by_finger(rows: list[TemplateRow]) -> dict[Finger, list[TemplateRow]]:
-    grouped = {finger: [row for row in rows if row.finger is finger] for finger in Finger}
-    return {finger: group for finger, group in grouped.items() if group}
+    grouped: dict[Finger, list[TemplateRow]] = {}
+    for row in sorted(rows, key=lambda row: row.finger.position):
+        grouped.setdefault(row.finger, []).append(row)
+    return grouped

@@ -261,10 +261,14 @@ class Registry:
         caller: Caller,
         replace: bool = False,
         on_switch: Callable[[], object] = lambda: None,
+        is_spare: bool = False,
     ) -> Restoration:
-        """The gallery is replaced whole or not at all. Doing it again completes the keys and the log."""
+        """The gallery is replaced whole or not at all. Doing it again completes the keys and the log.
+
+        A spare backup lies on the gallery's disk, and is used up.
+        """
         self.board.check_takes_changes()
-        with self._adding, checked_copy(path, self.gallery.path, self.gallery.key) as checked:
+        with self._adding, checked_copy(path, self.gallery.path, self.gallery.key, is_spare) as checked:
             enrolled = self.census().people
             if enrolled and not replace:
                 raise BadRequest(

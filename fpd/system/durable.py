@@ -4,6 +4,8 @@ import os
 import shutil
 from pathlib import Path
 
+from fpd.files import sync
+
 
 def replace_text(file: Path, text: str) -> None:
     """The file keeps its owner and mode. A new one is for everyone to read, as the daemons must."""
@@ -18,12 +20,11 @@ def replace_text(file: Path, text: str) -> None:
             else:
                 draft.chmod(0o644)
             stream.write(text)
-            stream.flush()
-            os.fsync(stream)
+        sync(draft)
         draft.replace(file)
     finally:
         draft.unlink(missing_ok=True)
-    sync_folder(file.parent)
+    sync(file.parent)
 
 
 def make_folder(folder: Path) -> None:
@@ -32,12 +33,4 @@ def make_folder(folder: Path) -> None:
         make_folder(folder.parent)
         folder.mkdir()
         folder.chmod(0o755)
-        sync_folder(folder.parent)
-
-
-def sync_folder(folder: Path) -> None:
-    handle = os.open(folder, os.O_RDONLY)
-    try:
-        os.fsync(handle)
-    finally:
-        os.close(handle)
+        sync(folder.parent)

@@ -11,8 +11,9 @@ from pathlib import Path
 
 from fpd.config import READER_KEYS, SYSTEM_FILE, Config, further_readers, read_settings, read_text
 from fpd.errors import ConfigError
+from fpd.files import sync
 from fpd.results import FpdError
-from fpd.system.durable import make_folder, replace_text, sync_folder
+from fpd.system.durable import make_folder, replace_text
 from fpd.system.output_checks import check_sections
 from fpd.system.reader_flags import check_readers, settings_from_flags
 from fpd.system.readers import is_vacant, reader_names
@@ -165,7 +166,7 @@ def remove_reader_files(root: Path, reader: str) -> Path:
     home = home_of(config, reader)
     if home != config:
         home.unlink()
-        sync_folder(home.parent)
+        sync(home.parent)
     elif is_vacant(config):
         raise ConfigError(f"The reader {reader} has no scanner, so there is nothing to remove.")
     else:

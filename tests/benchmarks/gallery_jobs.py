@@ -15,7 +15,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from fpd.client import Client
-from fpd.results import FpdError
+from fpd.errors import TimedOut, Unavailable
 
 FPD = [sys.executable, "-P", "-m", "fpd"]
 
@@ -59,7 +59,8 @@ def serving(gallery):
 
 
 def answers():
-    with suppress(FpdError), Client() as client:
+    """Any error but these two would never end."""
+    with suppress(Unavailable, TimedOut), Client() as client:
         return bool(client.status())
     return False
 

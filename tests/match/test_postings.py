@@ -116,12 +116,13 @@ def test_promise_is_the_weight_of_the_votes_that_agree_on_a_placement(kept, reac
     assert is_crowded or set(list(found)[:2]) == {30, 31}
 
 
-def test_a_minutias_lists_are_those_of_the_most_alike_centroids():
+@pytest.mark.parametrize("count", [1, 16, 64])
+def test_a_minutias_lists_are_those_of_the_most_alike_centroids(count):
     bits = np.unpackbits(np.frombuffer(centroids(), np.uint8), bitorder="little").reshape(LISTS, 32, 4)
     nibbles = np.einsum("mnb,cnb->mcn", query().descriptors.reshape(-1, 32, 4), 2.0 * bits - 1)
     likeness = np.floor(110 * nibbles + 0.5).sum(axis=2)
-    chosen = np.take_along_axis(likeness, query().lists(16).astype(int), axis=1)
-    assert np.abs(chosen + np.sort(-likeness)[:, :16]).max() <= 1  # a step, for rounding
+    chosen = np.take_along_axis(likeness, query().nearest(centroids(), count).astype(int), axis=1)
+    assert np.abs(chosen + np.sort(-likeness)[:, :count]).max() <= 1  # a step, for rounding
 
 
 def test_plain_and_vector_kernels_vote_alike():

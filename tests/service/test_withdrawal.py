@@ -1,5 +1,7 @@
 """Taking a right away waits for nothing, and nothing that was waiting gives it back."""
 
+import base64
+import json
 import os
 
 import pytest
@@ -65,6 +67,25 @@ def test_a_deletion_passes_a_backup_and_is_erased_after_it(rig):
         offset += len(part.rstrip("=")) * 3 // 4
     assert rig.client.delete("bob").erased
     assert not any(b"alice" in file.read_bytes() for file in rig.folder.glob("g.db*"))
+
+
+def test_a_chunk_may_follow_the_json_in_place_of_base64(rig):
+    rig.start("matcher")
+    admin = rig.wire("admin")
+    admin.ask(type="backup", transfer="t")
+    chunk = base64.b64decode(admin.ask(type="download", transfer="t", offset=0)["result"])
+    admin.send(type="download", transfer="t", offset=0, attached=True)
+    assert admin.socket.recv_multipart()[-1].partition(b"\0")[2] == chunk
+
+    def with_chunk(**fields):
+        admin.socket.send(json.dumps({"id": "1", **fields}).encode() + b"\0" + chunk)
+        return admin.receive()
+
+    for fields in ({"type": "people"}, {"type": "upload", "transfer": "u", "offset": 0, "data": "AAAA"}):
+        refusal = with_chunk(**fields)
+        assert (refusal["id"], refusal["error"]["code"]) == ("1", "bad_request")
+    assert with_chunk(type="upload", transfer="u", offset=0)["result"] == len(chunk)
+    assert admin.ask(type="restore", transfer="u", replace=True)["result"]["people"] == 3
 
 
 def test_a_backup_that_is_broken_off_holds_up_nothing(rig, tmp_path, monkeypatch):

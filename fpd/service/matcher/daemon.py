@@ -17,7 +17,7 @@ from fpd.engine.handlers import Work
 from fpd.errors import Cancelled, Denied, TimedOut, Unavailable
 from fpd.gallery.caller import Caller
 from fpd.gallery.database import Access
-from fpd.protocol import HEARTBEAT_S, Failure, Ping, Question, Reply, Request
+from fpd.protocol import HEARTBEAT_S, Attachment, Failure, Ping, Question, Reply, Request
 from fpd.registry.registry import Registry
 from fpd.results import FpdError, GalleryError, NotEnrolled
 from fpd.service.matcher.handlers import SERVICE_HANDLERS, Matcher, ServiceContext
@@ -163,7 +163,10 @@ class MatcherDaemon:
 
     def _reply(self, peer: Peer, request_id: str, result: object) -> None:
         self._publisher.counters["requests"] += 1
-        peer.reply(Reply(request_id, msgspec.Raw(msgspec.json.encode(result))))
+        if isinstance(result, Attachment):
+            peer.reply(Reply(request_id, msgspec.Raw(b'""')), result)
+        else:
+            peer.reply(Reply(request_id, msgspec.Raw(msgspec.json.encode(result))))
 
     def _refuse(self, peer: Peer, request_id: str | None, error: Exception) -> None:
         is_an_answer = isinstance(error, NotEnrolled | TimedOut | Cancelled)

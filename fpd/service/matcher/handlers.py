@@ -231,9 +231,10 @@ async def backup(context: ServiceContext, request: protocol.Backup) -> Census:
 
 
 @SERVICE_HANDLERS.add
-async def download(context: ServiceContext, request: protocol.Download) -> bytes:
+async def download(context: ServiceContext, request: protocol.Download) -> bytes | protocol.Attachment:
     arguments = context.caller, request.transfer, request.offset
-    return await context.run(Work.TRANSFER, context.matcher.transfers.download, *arguments)
+    chunk = await context.run(Work.TRANSFER, context.matcher.transfers.download, *arguments)
+    return protocol.Attachment(chunk) if request.attached else chunk
 
 
 @SERVICE_HANDLERS.add

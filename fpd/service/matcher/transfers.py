@@ -98,7 +98,7 @@ class Transfers:
             if transfer.result is None:
                 path = self._file_of(transfer)
                 try:
-                    transfer.result = self._registry.restore(path, caller, replace, on_switch)
+                    transfer.result = self._registry.restore(path, caller, replace, on_switch, is_spare=True)
                 except WrongKey as error:
                     raise WrongKey(
                         "The backup does not have the key of the service's gallery. Start the service with "

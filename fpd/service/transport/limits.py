@@ -15,7 +15,9 @@ from fpd.protocol import (
     VERSION,
     Id,
     Request,
+    Upload,
     Withdrawal,
+    detach,
     now,
 )
 from fpd.results import BadRequest
@@ -33,7 +35,7 @@ class _Heading(msgspec.Struct):
 
 def _heading(message: memoryview | None) -> _Heading:
     try:
-        return msgspec.json.decode(message or b"", type=_Heading)
+        return msgspec.json.decode(detach(message or b"")[0], type=_Heading)
     except UNREADABLE:
         return _Heading()
 
@@ -51,12 +53,15 @@ class RequestLimiter:
             raise TooLarge(f"A request is one frame of JSON, after at most {MAX_FRAMES - 1} short ones.")
         if len(message) > MAX_MESSAGE_BYTES:
             raise TooLarge(f"A request holds at most {MAX_MESSAGE_BYTES >> 20} MiB.")
+        message, attachment = detach(message)
         try:
             request = self._decoder.decode(message)
         except UNREADABLE as error:
             _check_version(_heading(message).version)
             raise BadRequest(f"Not a request: {str(error)[:200]}") from error
         _check_version(request.version)
+        if attachment is not None:
+            request = _with_attachment(request, attachment)
         if not request.id:
             raise BadRequest("A request needs an id.")
         if not peer.rights:
@@ -101,6 +106,12 @@ class RequestLimiter:
         if spent_until - clock >= 1:
             raise Busy(f"More than {self._rate:g} requests a second. Try again shortly.")
         self._spent_until[account] = spent_until + 1 / self._rate
+
+
+def _with_attachment(request: Request, attachment: memoryview) -> Request:
+    if not isinstance(request, Upload) or request.data:
+        raise BadRequest("Not a request: only an upload without `data` may have bytes after its JSON.")
+    return msgspec.structs.replace(request, data=bytes(attachment))
 
 
 def _check_version(version: int) -> None:

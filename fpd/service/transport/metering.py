@@ -18,6 +18,7 @@ OWN_REPLY_BYTES = 64 << 10  # that a connection may have unread whatever the oth
 SHORT_REPLY_BYTES = 1 << 10  # these always fit, as far as ZeroMQ's queue goes
 HANDSHAKE_BYTES = 8 << 10
 CHUNK_BYTES = 64 << 10
+MAX_CHUNK_BYTES = 256 << 10  # about what a socket holds
 FRAMES_A_TURN = 256  # more than all readers publish in a turn of the loop, or a prompt listener would lag
 SILENCE_S = 10.0  # allowed for a handshake, and for each chunk of a large frame
 UNFINISHED_S = 2.0  # after which frames that ZeroMQ still holds are taken for a message without end
@@ -187,10 +188,13 @@ class MeteredConnection:
     async def _pass_on(
         self, source: socket.socket, sink: socket.socket, header: bytes, size: int, chunk_s: float | None
     ) -> None:
-        for start in range(0, size or 1, CHUNK_BYTES):
+        left = size
+        while left or header:
             async with asyncio.timeout(chunk_s):
-                chunk = await self._read(source, min(CHUNK_BYTES, size - start))
-            await self._write(sink, chunk if start else header + chunk)
+                chunk = await self._read(source, min(CHUNK_BYTES, left), min(MAX_CHUNK_BYTES, left))
+            await self._write(sink, header + chunk)
+            header = b""
+            left -= len(chunk)
             self._turn_bytes += max(len(chunk), CHUNK_BYTES // FRAMES_A_TURN)
             if self._turn_bytes >= CHUNK_BYTES:  # a socket that is always ready must not starve the others
                 self._turn_bytes = 0
@@ -211,10 +215,15 @@ class MeteredConnection:
             header += await self._read(source, 7)
         return header, int.from_bytes(header[1:])
 
-    async def _read(self, source: socket.socket, size: int) -> bytes:
-        data = bytearray()
+    async def _read(self, source: socket.socket, size: int, most: int = 0) -> bytes:
+        """It takes more than `size`, up to `most`, if that has come already."""
+        most = max(size, most)
+        first = await self._read_some(source, most) if size else b""
+        if len(first) >= size:
+            return first
+        data = bytearray(first)
         while len(data) < size:
-            data += await self._read_some(source, size - len(data))
+            data += await self._read_some(source, most - len(data))
         return bytes(data)
 
     async def _read_some(self, source: socket.socket, most: int) -> bytes:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import msgspec
 
 from fpd.errors import Busy
-from fpd.protocol import Failure, Reply, Right
+from fpd.protocol import Attachment, Failure, Reply, Right
 from fpd.service.transport.listener import PeerConnection
 from fpd.service.transport.metering import SHARED_BYTES
 
@@ -32,8 +32,10 @@ class Peer:
         is_reading = self.connection.meter.unsent_bytes < MAX_UNREAD_BYTES
         return is_reading and self.connection.send([*self.envelope, msgspec.json.encode(message)])
 
-    def reply(self, reply: Reply) -> None:
+    def reply(self, reply: Reply, attachment: Attachment | None = None) -> None:
         frame = msgspec.json.encode(reply)
+        if attachment:
+            frame = attachment.after(frame)
         if not self.connection.meter.has_room_for_reply(len(frame)):
             failure = Failure(Busy.code, "Too many replies are waiting to be read. Ask again shortly.")
             frame = msgspec.json.encode(Reply(reply.id, error=failure))
