@@ -1,6 +1,7 @@
 """The table of people. Their ids, names, cards, groups and dates are stored nowhere else."""
 
 import secrets
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import date
@@ -68,6 +69,9 @@ class People:
     def every(self) -> Iterator[PersonRow]:
         """In the order of the file."""
         return starmap(self._unseal, self.db.execute("select id, suspended, sealed from people"))
+
+    def count_by_group(self) -> Counter[str]:
+        return Counter(id for person_row in self.every() for id in person_row.details.group_ids)
 
     def add(self, name: str) -> PersonRow:
         person_row = PersonRow.new(name)

@@ -121,7 +121,9 @@ class Roster:
 
     def describe_group(self, row: GroupRow) -> Group:
         with self._gallery.reading() as transaction:
-            return groups.describe(row, self._directory.members(transaction))
+            if self._directory.is_in_use:
+                return groups.describe(row, self._directory.members(transaction))
+            return groups.describe(row, transaction.people.count_by_group())  # quicker than filling it
 
     def directions(self) -> dict[str, Direction]:
         with self._gallery.reading() as transaction:

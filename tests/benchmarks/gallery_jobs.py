@@ -69,6 +69,12 @@ def resident_bytes(daemon):
     return int(Path(f"/proc/{daemon.pid}/statm").read_text().split()[1]) * resource.getpagesize()
 
 
+def drop_from_page_cache(path):
+    with path.open("rb") as file:
+        os.fsync(file)
+        os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+
+
 def command(*arguments):
     subprocess.run([*FPD, *arguments], check=True, stdout=subprocess.DEVNULL)
 
@@ -79,8 +85,13 @@ def search(folder, *images):
     with serving(folder / "empty" / "gallery.db") as daemon:
         empty_bytes = resident_bytes(daemon)
     shutil.rmtree(folder / "empty")
-    with serving(folder / "gallery.db") as daemon:  # which also brings the file into the page cache
+    with serving(folder / "gallery.db") as daemon:  # which stores the index
         figures = {"first start, CPU s": daemon_cpu_s(daemon)}
+    drop_from_page_cache(folder / "gallery.db")
+    started = time.monotonic()
+    with serving(folder / "gallery.db") as daemon:
+        figures["restart from the disk, CPU s"] = daemon_cpu_s(daemon)
+        figures["restart from the disk, s by the clock"] = time.monotonic() - started
     with serving(folder / "gallery.db") as daemon, Client() as client:
         figures["restart, CPU s"] = daemon_cpu_s(daemon)
         spent = []
