@@ -238,9 +238,11 @@ class AsyncOperations(ABC):
         notes = dict.fromkeys(note for page in pages for note in page.notes)
         return Attendance(days=tuple(days), notes=tuple(notes))
 
-    def attendance_pages(self, first: date, last: date) -> AsyncGenerator[Attendance, None]:
-        """Everyone's attendance a few people at a time, in no useful order, for a site too large to hold."""
-        return self._attendance_pages(protocol.GetAttendance(first, last))
+    def attendance_pages(
+        self, first: date, last: date, *, person: str | None = None, longest_shift_h: float = LONGEST_SHIFT_H
+    ) -> AsyncGenerator[Attendance, None]:
+        """The same a few people at a time, in no useful order, for a site too large to hold."""
+        return self._attendance_pages(protocol.GetAttendance(first, last, person, longest_shift_h))
 
     async def _attendance_pages(self, request: protocol.GetAttendance) -> AsyncGenerator[Attendance, None]:
         while True:

@@ -43,10 +43,12 @@ class SiteClock:
 
     def problem(self) -> str | None:
         now = time.time()
+        if now > EARLIEST and _is_synchronised():  # first, since a battery clock is slow to read
+            return None
         latest = self.latest_trusted()
         is_behind = now < latest - SLACK_S
         is_unproven = _starts_in_the_past(now) and not self._audited[1]
-        if not (is_behind or is_unproven) or (now > EARLIEST and _is_synchronised()):
+        if not (is_behind or is_unproven):
             return None
         says = f"The clock says {local_time(now, self.zone):%Y-%m-%d %H:%M}"
         if is_behind:

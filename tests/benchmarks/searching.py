@@ -2,9 +2,10 @@
 
 python -m tests.benchmarks.searching DATA TEMPLATES... [--sealed]
 
-Each real finger's first impressions are enrolled among synthetic strangers, as images and as mindtct's
-records. Its next ones search both ways. A match is a pair that reaches the gallery's threshold and shares a
-partition. It is lost if the search misses it, while release 0.5.0's screen would have shortlisted it.
+The real fingers are some that trained no model. Half of each one's impressions are enrolled among synthetic
+strangers, as images and as mindtct's records, and the others search both ways. A match is a pair that reaches
+the gallery's threshold and shares a partition. It is lost if the search misses it, while release 0.5.0's
+screen would have shortlisted it.
 """
 
 from collections import Counter, defaultdict
@@ -26,13 +27,10 @@ from fpd.verdict import CLASSES
 from tests.benchmarks.live_prints import load_prints
 from training.matcher.mindtct import nbis_record, with_standard_header
 
-IMPRESSIONS = 4  # of a finger; half are enrolled
 WEAK_MARGIN = 30  # above the threshold
 LINEAR_SHARE = 1 / 400  # that release 0.5.0 compares in full,
 LINEAR_LEAST = 64  # or this many
 PLACES = (1, 4, 16, 32)
-MOST_FOR_DUPLICATES = 100_000  # templates; that search is slower
-SAME_FINGERS = {"fvc2000-db2"}  # as another set's, under other names
 
 
 class Sample(NamedTuple):
@@ -55,15 +53,12 @@ def samples_of(one):
 
 def load(data, sealed):
     """The samples to enrol, and those to search with."""
-    splits = [("live.csv", "train"), ("live.csv", "test"), ("flat.csv", "train")]
     fingers = defaultdict(list)
-    for table, split in [("flat.csv", "sealed")] if sealed else splits:
-        for one in load_prints(data, table, split):
-            if one.scanner not in SAME_FINGERS:
-                fingers[one.scanner, one.finger].append(one)
+    for one in load_prints(data, "flat.csv", "sealed") if sealed else load_prints(data, "live.csv", "test"):
+        fingers[one.scanner, one.finger].append(one)
     enrolled, probes = [], []
     for prints in fingers.values():
-        half = min(len(prints), IMPRESSIONS) // 2
+        half = len(prints) // 2
         enrolled += [sample for one in prints[:half] for sample in samples_of(one)]
         probes += [sample for one in prints[half : 2 * half] for sample in samples_of(one)]
     return enrolled, probes
@@ -165,8 +160,7 @@ def main(
     for size in templates:
         gallery = SyntheticGallery(size, [(one.partitions, one.query.entry) for one in enrolled])
         measure(gallery, enrolled, probes, thorough=False)
-        if size <= MOST_FOR_DUPLICATES:
-            measure(gallery, enrolled, probes, thorough=True)
+        measure(gallery, enrolled, probes, thorough=True)
         print("\nWithout the records, where a search does less:", end="")
         for place, one in enumerate(enrolled):
             if one.kind == "record":

@@ -4,12 +4,14 @@ import csv
 import html
 import io
 import re
-from datetime import UTC, date, datetime
+from datetime import UTC, date, datetime, timedelta
 from zoneinfo import ZoneInfo
 
+import msgspec
 import pytest
 
 from fpd.access import DELETED_GROUP, Group, PersonChange
+from fpd.attendance import Attendance
 from fpd.events import Alarm, AlarmKind, ScannerState
 from fpd.protocol import ClockStatus, OutputStatus, ReaderStatus, ServiceStatus
 from fpd.results import Census
@@ -108,6 +110,9 @@ def test_the_overview_readers_and_attendance_count_the_days_touches(rig):
     assert "60.0%" in readers and "2 · 40.0%" in readers and "2 of 2 times" in readers
     assert admin.get("/attendance").text.count(">In</span>") == 1
     assert "Still in" in admin.get("/attendance/person?id=alice").text
+    days = {"first": date.today() - timedelta(1), "last": date.today() + timedelta(1)}
+    sheet = msgspec.json.decode(admin.get(link("/api/attendance", **days)).content, type=Attendance)
+    assert sheet.days == rig.client.attendance(**days).days != ()
 
 
 def test_a_form_that_lay_open_does_not_undo_a_narrowing(admin, fpd):

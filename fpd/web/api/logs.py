@@ -6,12 +6,13 @@ from typing import Annotated
 from litestar import get
 from litestar.openapi import ResponseSpec
 from litestar.params import FromQuery, HeaderParameter, QueryParameter
-from litestar.response import ServerSentEvent
+from litestar.response import ServerSentEvent, Stream
 
 from fpd.attendance import LONGEST_SHIFT_H, Attendance
 from fpd.events import AnyEvent, Connected, Disconnected, Gap, Identified, Stale
 from fpd.reports import Activity
 from fpd.results import AuditEntry
+from fpd.web.api.attendance_stream import attendance_stream
 from fpd.web.api.parameters import Count, Limit
 from fpd.web.event_lists import first_of
 from fpd.web.permissions import Permission
@@ -85,16 +86,17 @@ async def activity(
     return await request.fpd.activity(since, until)
 
 
-@get("/attendance", needs=Permission.VIEW)
+@get("/attendance", needs=Permission.VIEW, responses={200: ResponseSpec(Attendance, False, "The days.")})
 async def attendance(
     request: Visit,
     first: FromQuery[date],
     last: FromQuery[date],
     person: FromQuery[str | None] = None,
     longest_shift_h: FromQuery[float] = LONGEST_SHIFT_H,
-) -> Attendance:
-    """Each person's ins, outs and hours on each of these days."""
-    return await request.fpd.attendance(first, last, person=person, longest_shift_h=longest_shift_h)
+) -> Stream:
+    """Each person's ins, outs and hours on each of these days. Each 20,000 or so are sorted by name."""
+    pages = request.fpd.attendance_pages(first, last, person=person, longest_shift_h=longest_shift_h)
+    return await attendance_stream(pages)
 
 
 @get("/audit", needs=Permission.ADMIN)
