@@ -162,6 +162,7 @@ class BeginEnrolment(Request, frozen=True, tag="begin_enrolment"):
     replace: bool = False
     reader: Name | None = None
     wait_s: Seconds = 60.0  # for each good impression
+    guided: bool = False  # the client shows each `hint`, so a small sensor may ask for more touches
 
 
 class ContinueEnrolment(Request, frozen=True, tag="continue_enrolment"):
@@ -472,6 +473,7 @@ class Progress(Struct, frozen=True, kw_only=True):
     stage: Stage = Stage.STARTING
     taken: int = 0
     needed: int = 3
+    hint: str | None = None  # which part of the finger to show next
     reason: str | None = None
     advice: str | None = None
     quality: int | None = None

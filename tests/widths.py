@@ -3,14 +3,14 @@
 import pytest
 
 from fpd.graphs import _charge
-from fpd.match import _phase
+from fpd.match import _phase, _surroundings
 from fpd.ridges import _bands, _gabor, _planes
 
 WIDEST = 16
 
 
 def limit_lanes(lanes):
-    for module in (_bands, _charge, _gabor, _phase, _planes):
+    for module in (_bands, _charge, _gabor, _phase, _planes, _surroundings):
         module._limit_lanes(lanes)
 
 

@@ -63,6 +63,11 @@ class Corpus:
         """The prints that show minutiae."""
         return Corpus([listed for listed in self.rolled if listed.source == "full"], self.live)
 
+    def for_the_matcher(self) -> "Corpus":
+        """It leaves live.csv's `test` fingers alone, so that tests and benchmarks can measure it on them."""
+        live = [listed for listed in self.live if listed.part != "live.csv test"]
+        return Corpus(self.at_full_resolution().rolled, live)
+
     def rolled_at_full_resolution(self) -> "Corpus":
         return self.at_full_resolution().labelled()
 

@@ -38,8 +38,9 @@ def _score_finger(touches: Sequence[ListedPrint], restorer: Restorer) -> dict[Li
     for listed in touches:
         ridge_map = map_ridges(listed.frame())
         if ridge_map.flow.mask.any():
-            traits[listed] = Traits.of(restorer.restore(ridge_map), ridge_map.spectrum)
-            templates[listed] = extract_template(ridge_map)
+            restored = restorer.restore(ridge_map)
+            traits[listed] = Traits.of(restored, ridge_map.spectrum)
+            templates[listed] = extract_template(ridge_map, restored)
     scored = {}
     for listed, template in templates.items():
         scores = {mate: compare(template, templates[mate]) for mate in templates if mate != listed}

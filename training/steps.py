@@ -42,8 +42,8 @@ def _expert(name: str, suffix: str, prints: Callable[[Corpus], Corpus], *built_o
 def _matcher(name: str, module: str, networks: list[str], *built_on: str, needs_nbis: bool = False) -> Step:
     trainer = f"training.matcher.{module}"
     files = tuple(f"match/models/{network}.npz" for network in networks)
-    prints = Corpus.at_full_resolution
-    return Step(name, trainer, files, prints, mates_shortage, built_on, needs_nbis=needs_nbis)
+    prints = Corpus.for_the_matcher
+    return Step(name, trainer, files, prints, mates_shortage, ("restorer", *built_on), needs_nbis=needs_nbis)
 
 
 RESTORER = Step(
@@ -81,15 +81,21 @@ FUSION = Step(
 MATCHER_STEPS = (
     # Its labels come from matching. Since it is first, that is always done by the shipped matcher.
     _matcher("minutia-quality", "quality", ["quality"], "minutia-quality", "descriptor", "image-scorer"),
-    _matcher("descriptor", "descriptor", ["descriptor"], "minutia-quality"),
-    _matcher("image-scorer", "scorer", ["score"], "minutia-quality", "descriptor"),
+    _matcher(
+        "descriptor",
+        "descriptor",
+        ["descriptor"],
+        *("minutia-quality", "descriptor", "image-scorer"),  # the shipped ones find its pairs of minutiae
+        needs_nbis=True,
+    ),
+    _matcher("image-scorer", "scorer", ["score", "ridge_score"], "minutia-quality", "descriptor"),
     Step(
         "centroids",
         "training.matcher.centroids",
         ("match/models/centroids.npz",),
         Corpus.rolled_at_full_resolution,
         rolled_mates_shortage,
-        built_on=("minutia-quality", "descriptor"),
+        built_on=("restorer", "minutia-quality", "descriptor"),
     ),
     _matcher("record-quality", "record_quality", ["record_quality"], "minutia-quality", needs_nbis=True),
     _matcher(

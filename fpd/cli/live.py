@@ -42,7 +42,8 @@ def enrol_live(
         with Live(
             console=Console(stderr=True), auto_refresh=False, transient=True, redirect_stdout=False
         ) as live:
-            for progress in client.enrol_live(person, finger=finger, replace=replace, reader=reader):
+            steps = client.enrol_live(person, finger=finger, replace=replace, reader=reader, guided=True)
+            for progress in steps:
                 if sys.stderr.isatty():
                     live.update(_panel(progress, person, finger), refresh=True)
                 elif progress.stage != Stage.DONE:
@@ -63,7 +64,7 @@ def instruction(progress: Progress) -> str:
         case Stage.STARTING:
             return "Waiting for the scanner."
         case Stage.PLACE if progress.taken:
-            return "Place the same finger again."
+            return progress.hint or "Place the same finger again."
         case Stage.PLACE:
             return "Place the finger on the scanner."
         case Stage.LIFT:
@@ -90,7 +91,7 @@ def _panel(progress: Progress, person: str, finger: Finger) -> "RenderableType":
         "○ " * (progress.needed - progress.taken),
         f" {progress.taken} of {progress.needed}\n\n",
         (f"{safe(progress.advice)}\n" if progress.advice else "", "yellow"),
-        (instruction(progress), "bold"),
+        (safe(instruction(progress)), "bold"),
         ("\n\nCtrl-C cancels.", "dim"),
     )
     grid = Table.grid(padding=(0, 2))

@@ -82,9 +82,10 @@ class AsyncClient(AsyncOperations):
         replace: bool = False,
         reader: str | None = None,
         wait_s: float = 60,
+        guided: bool = False,
     ) -> AsyncGenerator[Progress, None]:
         """Each step of an enrolment at a reader; the last has the `result`. Leaving the loop abandons it."""
-        begin = protocol.BeginEnrolment(person, finger_named(finger), replace, reader, wait_s)
+        begin = protocol.BeginEnrolment(person, finger_named(finger), replace, reader, wait_s, guided)
         progress = await self._ask(begin, Progress)
         yield progress
         while progress.stage != Stage.DONE:

@@ -19,4 +19,4 @@ def _examine(frame: Frame, classifier: Classifier, verdict_only: bool) -> Probe:
     verdict, flow = classifier.classify_ridges(ridge_map)
     if verdict_only or verdict.status is Status.REJECTED:
         return Probe(verdict, None, b"", classifier.version)
-    return Probe(verdict, extract_template(ridge_map), flow.to_bytes(), classifier.version)
+    return Probe(verdict, extract_template(ridge_map, flow), flow.to_bytes(), classifier.version)

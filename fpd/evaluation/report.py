@@ -116,7 +116,7 @@ def _examine(specimen: Specimen, frame: Frame, classifier: Classifier) -> Examin
     assessment = classifier.assess(ridge_map)
     if assessment.verdict.status is Status.REJECTED:
         return ExaminedSpecimen(specimen, assessment.verdict, None, assessment.view)
-    template = extract_template(ridge_map)
+    template = extract_template(ridge_map, assessment.flow)
     usable = template if template.is_searchable else None
     return ExaminedSpecimen(specimen, assessment.verdict, usable, assessment.view)
 

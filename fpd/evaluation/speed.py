@@ -103,6 +103,6 @@ def time_touch(frame: Frame, classifier: Classifier, gallery: SyntheticGallery, 
     watch.run("checks", lambda: fault_of(skin))
     verdict = watch.run("experts and fusion", lambda: classifier.classify_flow(flow, ridge_map.image))
     watch.add_up(VERDICT, "ridge map", "checks", "restorer", "experts and fusion")
-    template = watch.run("template", lambda: extract_template(ridge_map))
+    template = watch.run("template", lambda: extract_template(ridge_map, flow))
     watch.run("search", lambda: gallery.search(template, verdict.candidates))
     watch.add_up(IDENTITY, VERDICT, "template", "search")

@@ -1,7 +1,7 @@
 # cython: language_level=3, boundscheck=False, wraparound=False
 # distutils: extra_compile_args = -O3 -ffp-contract=off -fno-math-errno -fno-trapping-math
 # distutils: include_dirs = fpd/match
-# distutils: depends = fpd/match/kernels/entry.h fpd/match/kernels/screen.h fpd/match/kernels/pairing.h fpd/match/kernels/evidence.h fpd/match/kernels/nearest.h fpd/match/kernels/lists.h fpd/match/kernels/votes.h fpd/match/kernels/dispatch.h
+# distutils: depends = fpd/match/kernels/entry.h fpd/match/kernels/screen.h fpd/match/kernels/pairing.h fpd/match/kernels/warp.h fpd/match/kernels/lags.h fpd/match/kernels/evidence.h fpd/match/kernels/nearest.h fpd/match/kernels/lists.h fpd/match/kernels/votes.h fpd/match/kernels/dispatch.h
 """Python's way into the C of kernels/. Contraction is off so that x86-64 and aarch64 round alike."""
 
 from cpython.bytes cimport PyBytes_AS_STRING

@@ -42,3 +42,13 @@ def neighbours(
     places: _Points, directions: _Points, far_enough: float, near: float, far: float
 ) -> NDArray[np.float64]:
     """Give four rows: the gaps to the nearest opposed and agreeing spirals, and counts within two radii."""
+
+def phases_at_cells(
+    signal: NDArray[np.complex64],
+    normal: NDArray[np.float32],
+    wavenumber: NDArray[np.float32],
+    texture: NDArray[np.uint8],
+    first_centre: complex,
+    steps: int,
+) -> NDArray[np.uint8]:
+    """Read the phase at each clear cell's centre, in `steps`, a power of 2. `first_centre` is in samples."""

@@ -4,7 +4,7 @@
 # distutils: depends = fpd/kernels/each_width.h fpd/kernels/lanes.h fpd/match/kernels/phase.h
 """The slope of a ridge wave's phase, and the surroundings of its spirals."""
 
-from libc.math cimport rint, sqrt
+from libc.math cimport M_PI, atan2f, cosf, rint, sinf, sqrt
 from libc.stdint cimport int8_t, int64_t, uint8_t
 
 cdef extern from *:
@@ -134,4 +134,33 @@ def neighbours(
                 out[agrees, spiral] = min(out[agrees, spiral], gap)
                 out[2, spiral] += gap < near
                 out[3, spiral] += gap < far
+    return result
+
+
+def phases_at_cells(
+    const float complex[:, ::1] signal, const float[:, ::1] normal, const float[:, ::1] wavenumber,
+    const uint8_t[:, :, ::1] texture, double complex first_centre, int steps
+):
+    cdef int rows = signal.shape[0], columns = signal.shape[1], row, column, x, y
+    require(rows and columns and texture.shape[0] == 3, "expected a wave and a texture")
+    plane(normal, rows, columns)
+    plane(wavenumber, rows, columns)
+    result = np.zeros((texture.shape[1], texture.shape[2]), np.uint8)
+    cdef uint8_t[:, ::1] out = result
+    cdef float u, v, angle, radians, stored_normal
+    for row in range(out.shape[0]):
+        for column in range(out.shape[1]):
+            if not texture[2, row, column]:
+                continue
+            u = first_centre.real + column * TEXTURE_CELL
+            v = first_centre.imag + row * TEXTURE_CELL
+            x = min(max(<int>(u + 0.5), 0), columns - 1)
+            y = min(max(<int>(v + 0.5), 0), rows - 1)
+            angle = normal[y, x]
+            radians = atan2f(signal[y, x].imag, signal[y, x].real)
+            radians += wavenumber[y, x] * ((u - x) * cosf(angle) + (v - y) * sinf(angle))
+            stored_normal = M_PI * (texture[0, row, column] / 256.0 + 0.5)
+            if cosf(angle - stored_normal) < 0:
+                radians = -radians
+            out[row, column] = <int>rint(radians * steps / (2 * M_PI)) & (steps - 1)
     return result

@@ -1,56 +1,35 @@
 # cython: language_level=3, boundscheck=False, wraparound=False, cdivision=True
-# distutils: extra_compile_args = -O3 -ffp-contract=off
+# distutils: extra_compile_args = -O3 -ffp-contract=off -fno-math-errno -fno-trapping-math -fno-wrapv
+# distutils: include_dirs = .
+# distutils: depends = fpd/kernels/each_width.h fpd/kernels/lanes.h fpd/match/kernels/surroundings.h
 """Minutiae and texture in, what each minutia sees round it, turned to its own direction, out."""
 
-from libc.math cimport floor
+cdef extern from *:
+    '#define SOURCE "fpd/match/kernels/surroundings.h"'
 
-import numpy as np
+include "../kernels/width.pxi"
 
-cdef enum:
-    CHANNELS = 7
+cdef extern from * nogil:
+    enum: CHANNELS, MAX_ANCHORS
+
+    void c_survey "WIDEST(survey)"(
+        const float *, int, const float *, int, int, float, const float *, int, float *
+    )
 
 
-def survey(
-    const float[:, ::1] minutiae, const float[:, :, ::1] cells, float cell_px, const float[:, ::1] anchors
-):
-    if minutiae.shape[1] != 5 or cells.shape[2] != 4 or anchors.shape[1] != 3:
-        raise ValueError("expected minutiae of 5 values, cells of 4 and anchors of 3")
-    views = np.zeros((minutiae.shape[0], CHANNELS, anchors.shape[0]), np.float32)
-    cdef float[:, :, ::1] out = views
-    cdef const float[:, ::1] columns = np.ascontiguousarray(np.asarray(anchors).T)
-    cdef Py_ssize_t i, j, a, k, row, column, count = anchors.shape[0]
-    cdef float c, s, dx, dy, u, v, turn_c, turn_s, weight, quality
-    cdef float mixed[4]
-    cdef float *seen
-    cdef const float *anchor = &columns[0, 0]
-    cdef float reach2 = np.max(np.hypot(columns[0], columns[1]) + 1 / np.sqrt(columns[2])) ** 2
-    for i in range(minutiae.shape[0]):
-        c, s, seen = minutiae[i, 2], minutiae[i, 3], &out[i, 0, 0]
-        for j in range(minutiae.shape[0]):
-            dx, dy = minutiae[j, 0] - minutiae[i, 0], minutiae[j, 1] - minutiae[i, 1]
-            if j == i or dx * dx + dy * dy > reach2:
-                continue
-            u, v, quality = c * dx + s * dy, c * dy - s * dx, minutiae[j, 4]
-            turn_c, turn_s = c * minutiae[j, 2] + s * minutiae[j, 3], c * minutiae[j, 3] - s * minutiae[j, 2]
-            for a in range(count):
-                dx, dy = u - anchor[a], v - anchor[count + a]
-                weight = max(<float>1 - (dx * dx + dy * dy) * anchor[2 * count + a], <float>0)
-                weight *= weight * quality
-                seen[a] += weight
-                seen[count + a] += weight * turn_c
-                seen[2 * count + a] += weight * turn_s
-        for a in range(count):
-            u = (minutiae[i, 0] + c * anchors[a, 0] - s * anchors[a, 1]) / cell_px - 0.5
-            v = (minutiae[i, 1] + s * anchors[a, 0] + c * anchors[a, 1]) / cell_px - 0.5
-            mixed[:] = [0, 0, 0, 0]
-            for row in range(max(<int>floor(v), 0), min(<int>floor(v) + 2, cells.shape[0])):
-                for column in range(max(<int>floor(u), 0), min(<int>floor(u) + 2, cells.shape[1])):
-                    weight = (1 - abs(v - row)) * (1 - abs(u - column))
-                    for k in range(4):
-                        mixed[k] += weight * cells[row, column, k]
-            turn_c, turn_s = c * c - s * s, 2 * c * s
-            seen[3 * count + a] = turn_c * mixed[0] + turn_s * mixed[1]
-            seen[4 * count + a] = turn_c * mixed[1] - turn_s * mixed[0]
-            seen[5 * count + a] = mixed[2]
-            seen[6 * count + a] = mixed[3]
-    return views.reshape(minutiae.shape[0], CHANNELS * count)
+def survey(const float[:, ::1] minutiae, cells, float cell_px, anchors):
+    fits = minutiae.shape[1] == 5 and cells.shape[2] == 4 and anchors.shape[1] == 3
+    require(fits, "expected minutiae of 5 values, cells of 4 and anchors of 3")
+    cdef int rows = cells.shape[0], columns = cells.shape[1], count = len(anchors)
+    require(count <= MAX_ANCHORS, "too many anchors")
+    with_margin = np.zeros((rows + 3, columns + 3, 4), np.float32)
+    with_margin[1:-2, 1:-2] = cells
+    views = np.empty((minutiae.shape[0], CHANNELS * count), np.float32)
+    cdef const float[:, :, ::1] padded = with_margin
+    cdef const float[:, ::1] places = anchors
+    cdef float[:, ::1] out = views
+    c_survey(
+        &minutiae[0, 0], minutiae.shape[0], &padded[0, 0, 0], rows, columns, cell_px, &places[0, 0], count,
+        &out[0, 0],
+    )
+    return views

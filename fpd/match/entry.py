@@ -13,7 +13,7 @@ from fpd.match.model import MODELS
 from fpd.match.patch import Patch, cut_patch
 from fpd.match.template import HALF_TURN_STEPS, TURN_STEPS, Template
 
-LAYOUT = 3  # raise it with any change to what `make_entry` or `block_of` writes, except by retraining
+LAYOUT = 4  # raise it with any change to what `make_entry` or `block_of` writes, except by retraining
 LISTS = 4096  # of the index, as in kernels/entry.h
 CENTROIDS = MODELS / "centroids.npz"
 _MODELS = ("descriptor", "record_quality", "centroids")  # those that shape an entry
@@ -25,12 +25,14 @@ _HEADER_BYTES = 4
 _LIST = np.dtype("<u2")
 _MEASURED_AT = 3  # the byte of an entry's header that tells an image from a record
 _POINT = np.dtype([("x", "<i2"), ("y", "<i2"), ("angle", "u1"), ("quality_and_kind", "u1")])
+_CELL = np.dtype([("bits", "<u2"), ("phase", "u1")])
 
 # As kernels/entry.h reads them. A point has 6 bits of quality, then 2 of kind.
 _BEST_QUALITY = 63
 _KIND_BITS = 2
 # A cell has 7 bits of orientation, then 5 of period, then 4 of clarity.
 _ORIENTATION_STEPS = 128
+_TURNS_BACK = np.exp(-1j * np.pi * np.arange(_ORIENTATION_STEPS) / _ORIENTATION_STEPS)
 _ORIENTATION_SHIFT = 9
 _STEPS_PER_LOG_PERIOD = 28
 _USUAL_PERIOD_STEP = 16
@@ -47,15 +49,15 @@ class Query(_kernels.Query):
     """A probe made ready for any number of comparisons."""
 
     def __init__(self, entry: bytes, descriptors: NDArray[np.float32], wide: bool = True) -> None:
-        self._entry = entry
         self._lists: NDArray[np.uint16] | None = None
+        self.bare_entry = entry  # enough for a comparison
         self.descriptors = descriptors
         self.is_from_record = _is_from_record(entry)
 
     @property
     def entry(self) -> bytes:
         """The probe as the index takes it: with the list in which each minutia belongs."""
-        return self._entry + self.lists(1).astype(_LIST).tobytes()
+        return self.bare_entry + self.lists(1).astype(_LIST).tobytes()
 
     def lists(self, count: int) -> NDArray[np.uint16]:
         """Give each minutia the index's lists whose centroids are most like it, as (minutiae, count)."""
@@ -113,14 +115,19 @@ def _pack_cells(patch: Patch) -> bytes:
     period_steps = patch.log_periods * _STEPS_PER_LOG_PERIOD + _USUAL_PERIOD_STEP
     periods = _whole(np.clip(period_steps, 0, _LAST_PERIOD_STEP))
     clarities = _whole(patch.clarities * _BEST_CLARITY)
-    cells = orientations << _ORIENTATION_SHIFT | periods << _PERIOD_SHIFT | clarities
-    return cells.astype("<u2").tobytes()
+    cells = np.zeros(clarities.shape, _CELL)
+    cells["bits"] = orientations << _ORIENTATION_SHIFT | periods << _PERIOD_SHIFT | clarities
+    if patch.past_ridge is not None:
+        along_normal = (patch.past_ridge * _TURNS_BACK[orientations]).imag
+        cells["phase"] = _whole(along_normal * TURN_STEPS) % TURN_STEPS
+    return cells.tobytes()
 
 
 def pack(patch: Patch, descriptors: NDArray[np.float32]) -> bytes:
     """Write an entry in the layout of kernels/entry.h."""
     rows, columns = patch.clarities.shape
-    header = bytes([len(patch.places), rows, columns, patch.measured])
+    measured = int(patch.measured) + int(patch.past_ridge is not None)
+    header = bytes([len(patch.places), rows, columns, measured])
     return header + signs(descriptors).tobytes() + _pack_points(patch) + _pack_cells(patch)
 
 

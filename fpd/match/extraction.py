@@ -5,22 +5,24 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import NDArray
 
-from fpd.match._phase import sum_slopes
+from fpd.match._phase import phases_at_cells, sum_slopes
 from fpd.match.model import logistic, network
 from fpd.match.patch import MAX_POINTS
 from fpd.match.residue import PLACE_PERIOD_PX
-from fpd.match.spirals import Spirals, Steps, find_spirals, measure_steps
+from fpd.match.spirals import WAVE_OFFSET_PX, Spirals, Steps, find_spirals, measure_steps
 from fpd.match.template import (
     FULL_QUALITY,
     HALF_TURN_STEPS,
     MINUTIA,
     PERIOD_STEPS_PER_PX,
+    PHASE_STEPS,
     TEXTURE_CELL_PX,
     TURN_STEPS,
     Template,
     texture_shape,
 )
 from fpd.ridges.enhancement import SAMPLE_PX, Wave, enhance
+from fpd.ridges.orientation_field import OrientationField
 from fpd.ridges.ridge_map import RidgeMap
 
 MIN_QUALITY = 0.15  # below it a spiral helps other fingers more than its own
@@ -29,8 +31,11 @@ MAX_STEP_RADIANS = 0.5  # the most by which the phase may correct the expected w
 _CELL = TEXTURE_CELL_PX // SAMPLE_PX
 
 
-def extract_template(ridge_map: RidgeMap) -> Template:
-    """Extract a template from any map. It says itself whether it is good enough to search with or enrol."""
+def extract_template(ridge_map: RidgeMap, restored: OrientationField | None = None) -> Template:
+    """Extract a template from any map. It says itself whether it is good enough to search with or enrol.
+
+    The restorer's field steers the filters. Without it the map's own does, which is worse on a poor print.
+    """
     height, width = ridge_map.image.shape
     if not ridge_map.flow.mask.any():
         return Template(width, height, np.empty(0, MINUTIA))
@@ -38,11 +43,12 @@ def extract_template(ridge_map: RidgeMap) -> Template:
     left, top = (px % PLACE_PERIOD_PX for px in ridge_map.origin_px)
     width += left
     height += top
-    wave = enhance(ridge_map)
+    wave = enhance(ridge_map, restored or ridge_map.flow)
     wave = replace(wave, origin_px=(left + wave.origin_px[0], top + wave.origin_px[1]))
     steps = measure_steps(wave)
     minutiae = choose_minutiae(find_spirals(wave, steps))
-    return Template(width, height, minutiae, measure_texture(wave, steps, width, height))
+    texture = measure_texture(wave, steps, width, height)
+    return Template(width, height, minutiae, texture, measure_phases(wave, texture))
 
 
 def choose_minutiae(spirals: Spirals) -> NDArray[np.void]:
@@ -89,3 +95,10 @@ def measure_texture(wave: Wave, steps: Steps, width: int, height: int) -> NDArra
     outside_the_print = clarity < 1
     texture[:, outside_the_print] = 0
     return texture
+
+
+def measure_phases(wave: Wave, texture: NDArray[np.uint8]) -> NDArray[np.uint8]:
+    """Read the wave's phase at the centre of each of the texture's cells, as a Template holds it."""
+    first_centre_px = TEXTURE_CELL_PX * (0.5 + 0.5j) - complex(*wave.origin_px) - WAVE_OFFSET_PX
+    first_centre = first_centre_px / SAMPLE_PX
+    return phases_at_cells(wave.signal, wave.normal, wave.wavenumber, texture, first_centre, PHASE_STEPS)

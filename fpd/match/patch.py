@@ -6,7 +6,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fpd.match.grading import grade
-from fpd.match.template import FULL_QUALITY, HALF_TURN_STEPS, PERIOD_STEPS_PER_PX, TEXTURE_CELL_PX, Template
+from fpd.match.template import (
+    FULL_QUALITY,
+    HALF_TURN_STEPS,
+    PERIOD_STEPS_PER_PX,
+    PHASE_STEPS,
+    TEXTURE_CELL_PX,
+    TURN_STEPS,
+    Template,
+)
 
 MAX_POINTS = 96  # these two are limits of the kernels
 MAX_SIDE_CELLS = 40
@@ -16,6 +24,13 @@ GUESS_REACH_PX = 24.0  # how far a minutia's direction tells of the ridges round
 GUESSED_CLARITY_GAIN = 3.0
 GUESSED_CLARITY_OFFSET = 0.5  # so that cells far from every minutia count as outside the print
 MAX_GUESSED_CLARITY = 0.8
+
+# What each value of a stored byte stands for.
+_BYTES = np.arange(256)
+_DOUBLED = np.exp(1j * np.pi / HALF_TURN_STEPS * _BYTES)
+_NORMALS = 1j * np.exp(1j * np.pi / TURN_STEPS * _BYTES)
+_LOG_PERIODS = np.log(np.maximum(_BYTES, 1) / (PERIOD_STEPS_PER_PX * USUAL_PERIOD_PX))
+_PERIODS_PAST = (_BYTES / PHASE_STEPS + 0.5) % 1 - 0.5
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,6 +50,8 @@ class Patch:
     log_periods: NDArray[np.float64]  # 0 at USUAL_PERIOD_PX
     clarities: NDArray[np.float64]
     measured: bool  # False if the cells and the qualities are guessed from the minutiae
+    # For each cell, the way from the nearest ridge to its centre, in ridge periods. None without phases.
+    past_ridge: NDArray[np.complex128] | None = None
 
 
 def cell_centres(rows: int, columns: int) -> NDArray[np.complex128]:
@@ -84,22 +101,25 @@ def _best(
     return places, angles, qualities[order], best["kind"]
 
 
-def _measured_patch(minutiae: NDArray[np.void], texture: NDArray[np.uint8]) -> Patch:
+def _measured_patch(
+    minutiae: NDArray[np.void], texture: NDArray[np.uint8], phases: NDArray[np.uint8] | None
+) -> Patch:
     places, angles, qualities, kinds = _best(minutiae, minutiae["quality"] / FULL_QUALITY)
     in_print = texture[2] > 0
     extent = cell_centres(*in_print.shape)[in_print]
     middle = places.mean() if len(places) else extent.mean()
     rows, columns, corner = _window(extent, middle)
-    orientations, periods, clarities = texture[:, rows, columns].astype(float)
+    orientations, periods, clarities = texture[:, rows, columns].astype(np.intp)
     return Patch(
         places=places - corner,
         angles=angles,
         qualities=qualities,
         kinds=kinds,
-        doubled=np.exp(1j * np.pi / HALF_TURN_STEPS * orientations),
-        log_periods=np.log(np.maximum(periods, 1) / (PERIOD_STEPS_PER_PX * USUAL_PERIOD_PX)),
+        doubled=_DOUBLED[orientations],
+        log_periods=_LOG_PERIODS[periods],
         clarities=clarities / 255,
         measured=True,
+        past_ridge=None if phases is None else _PERIODS_PAST[phases[rows, columns]] * _NORMALS[orientations],
     )
 
 
@@ -119,5 +139,5 @@ def _guessed_patch(minutiae: NDArray[np.void]) -> Patch:
 def cut_patch(template: Template) -> Patch:
     """Cut a patch from the template's texture, or guess one from its minutiae if it has none."""
     if template.texture is not None and template.texture[2].any():
-        return _measured_patch(template.minutiae, template.texture)
+        return _measured_patch(template.minutiae, template.texture, template.phases)
     return _guessed_patch(template.minutiae)

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from fpd.match._phase import depths_at, follow_phase, neighbours, sample_round
 from fpd.match.template import Kind
-from fpd.ridges.enhancement import SAMPLE_PX, Floats, Wave, smooth
+from fpd.ridges.enhancement import CELL, SAMPLE_PX, Floats, Wave, smooth
 from fpd.ridges.orientation_field import as_pairs
 from fpd.ridges.planes import median
 
@@ -26,7 +26,7 @@ NEAR_CROWD = 12
 FAR_CROWD = 28
 MAX_RELATIVE_CONTRAST = 2
 # A sample's centre is half a pixel from its first pixel's, and the wave lies half a sample further on.
-_WAVE_OFFSET_PX = 1.5 + 1.5j
+WAVE_OFFSET_PX = 1.5 + 1.5j
 _CORNERS = np.array([[0], [1], [1j], [1 + 1j]])  # of a square of samples
 
 
@@ -108,6 +108,8 @@ def find_spirals(wave: Wave, steps: Steps) -> Spirals:
     along_ridge = 1j * np.exp(1j * wave.normal[y, x].astype(float))
     poses = _Poses(places, along_ridge * -np.sign(steps.turns[y, x]))
 
+    guide = wave.guide[y // CELL, x // CELL]
+
     signs = [
         strength_near_by[y, x],
         smooth(strength, FAR_SIGMA)[y, x],
@@ -120,6 +122,10 @@ def find_spirals(wave: Wave, steps: Steps) -> Spirals:
         *_relative_contrast(wave, poses),
         *_neighbour_signs(poses),
         np.full(len(places), strength.sum() / np.count_nonzero(wave.mask)),  # there is none outside the mask
+        np.abs(guide),
+        (guide * along_ridge.conj() ** 2).real,
+        guide != 0,
+        wave.wavenumber[y, x],
     ]
-    places_px = complex(*wave.origin_px) + places * SAMPLE_PX + _WAVE_OFFSET_PX
+    places_px = complex(*wave.origin_px) + places * SAMPLE_PX + WAVE_OFFSET_PX
     return Spirals(places_px, poses.directions, _kinds(wave, poses), np.array(signs, np.float32).T)

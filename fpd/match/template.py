@@ -12,12 +12,13 @@ from numpy.typing import NDArray
 MAX_SIDE_PX = 2048  # 10 cm, more than any finger
 MAX_RECORD_SIDE_PX = 1 << 14  # a record may be of a whole card, and its coordinates have 14 bits
 MAX_MINUTIAE = 255  # as in the standard records
-MAX_TEMPLATE_BYTES = 64 * 1024  # above the largest that the limits above allow
+MAX_TEMPLATE_BYTES = 72 * 1024  # above the largest that the limits above allow
 TEXTURE_CELL_PX = 16  # about two ridges; the kernels assume it
 PERIOD_STEPS_PER_PX = 12  # so that a byte holds periods of up to 21 px
 TURN_STEPS = 256  # a minutia's angle is one byte
 HALF_TURN_STEPS = TURN_STEPS // 2
 FULL_QUALITY = 255  # so is its quality
+PHASE_STEPS = 32  # from one ridge to the next, which makes a step 0.3 px
 
 # Sums of the minutiae's qualities, each from 0 to 1. Below the first a search can't reach a threshold.
 SEARCHABLE_DETAIL = 5.0
@@ -28,7 +29,8 @@ USUAL_QUALITY = 0.75
 MINUTIA = np.dtype([("x", "<u2"), ("y", "<u2"), ("angle", "u1"), ("kind", "u1"), ("quality", "u1")])
 
 _MAGIC = b"FPT"
-_VERSION = 1
+_WITHOUT_PHASES = 1  # the versions of the stored form
+_WITH_PHASES = 2
 _HEADER = struct.Struct("<3sBHHB?")  # magic, version, width, height, minutiae, whether a texture follows
 
 
@@ -57,12 +59,16 @@ class Template:
     `texture` is (3, rows, columns) uint8, for cells of TEXTURE_CELL_PX: the ridges' orientation in 256ths
     of a half turn, their period in PERIOD_STEPS_PER_PX, and their clarity, which is 0 outside the print.
     A template from a standard record has none, and its qualities are on its maker's scale.
+
+    `phases` is (rows, columns) uint8: how far each cell's centre lies past a ridge, in PHASE_STEPS, going a
+    quarter turn on from its orientation. A template of release 0.5.0 or earlier has none.
     """
 
     width: int
     height: int
     minutiae: NDArray[np.void] = field(repr=False)
     texture: NDArray[np.uint8] | None = field(default=None, repr=False)
+    phases: NDArray[np.uint8] | None = field(default=None, repr=False)
 
     def __post_init__(self) -> None:
         limit = MAX_RECORD_SIDE_PX if self.texture is None else MAX_SIDE_PX
@@ -77,6 +83,11 @@ class Template:
         shape = texture_shape(self.width, self.height)
         if self.texture is not None and (self.texture.shape != shape or self.texture.dtype != np.uint8):
             raise ValueError("the texture does not fit the image")
+        phases = self.phases
+        if phases is not None and (
+            self.texture is None or phases.shape != shape[1:] or phases.dtype != np.uint8
+        ):
+            raise ValueError("the phases do not fit the texture")
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Template) and self.to_bytes() == other.to_bytes()
@@ -110,10 +121,12 @@ class Template:
         return self.detail >= ENROLLABLE_DETAIL
 
     def to_bytes(self) -> bytes:
-        """Write the stored form: the header, then the minutiae and the texture, deflated."""
+        """Write the stored form: the header, then the minutiae, the texture and the phases, deflated."""
         texture = b"" if self.texture is None else self.texture.tobytes()
-        header = _HEADER.pack(_MAGIC, _VERSION, self.width, self.height, len(self.minutiae), bool(texture))
-        return header + zlib.compress(self.minutiae.tobytes() + texture, 1)
+        phases = b"" if self.phases is None else self.phases.tobytes()
+        version = _WITH_PHASES if phases else _WITHOUT_PHASES
+        header = _HEADER.pack(_MAGIC, version, self.width, self.height, len(self.minutiae), bool(texture))
+        return header + zlib.compress(self.minutiae.tobytes() + texture + phases, 1)
 
     @classmethod
     def from_bytes(cls, data: bytes) -> "Template":
@@ -128,17 +141,20 @@ class Template:
         magic, version, width, height, count, textured = _HEADER.unpack_from(data)
         if magic != _MAGIC:
             raise ValueError("it does not start as a template does")
-        if version != _VERSION:
-            raise ValueError(f"its format is {version}, and this release reads {_VERSION}; upgrade fpd")
+        if version not in (_WITHOUT_PHASES, _WITH_PHASES):
+            raise ValueError(f"its format is {version}, and this release reads {_WITH_PHASES}; upgrade fpd")
         if len(data) > MAX_TEMPLATE_BYTES:
             raise ValueError(f"it is longer than {MAX_TEMPLATE_BYTES} bytes")
         shape = texture_shape(width, height)
         minutiae_bytes = count * MINUTIA.itemsize
         texture_bytes = math.prod(shape) if textured else 0
+        phases_bytes = math.prod(shape[1:]) if version == _WITH_PHASES else 0
         inflater = zlib.decompressobj()
         body = inflater.decompress(data[_HEADER.size :], MAX_TEMPLATE_BYTES)
         ends_cleanly = inflater.eof and not inflater.unused_data
-        if not ends_cleanly or len(body) != minutiae_bytes + texture_bytes:
+        if not ends_cleanly or len(body) != minutiae_bytes + texture_bytes + phases_bytes:
             raise ValueError("its length does not agree with its header")
-        texture = np.frombuffer(body[minutiae_bytes:], np.uint8).reshape(shape) if textured else None
-        return cls(width, height, np.frombuffer(body, MINUTIA, count), texture)
+        cells = np.frombuffer(body[minutiae_bytes:], np.uint8)
+        texture = cells[:texture_bytes].reshape(shape) if textured else None
+        phases = cells[texture_bytes:].reshape(shape[1:]) if phases_bytes else None
+        return cls(width, height, np.frombuffer(body, MINUTIA, count), texture, phases)

@@ -17,6 +17,7 @@ from fpd.gallery.gallery import READERS_WAIT_S, Gallery
 from fpd.gallery.people import PersonRow
 from fpd.gallery.templates import Partitions, TemplateRow, Templates
 from fpd.gallery.transaction import Transaction
+from fpd.match.comparison import compare_to_finger, is_worth_joining
 from fpd.match.effort import MIN_SHORTLIST
 from fpd.match.entry import Query, entry_version, make_entry, make_query
 from fpd.match.index import Hit, LeanIndex, Search
@@ -124,10 +125,24 @@ class GalleryIndex:
 
         return switch
 
-    def best(self, template: Template, partitions: Partitions, count: int) -> tuple[list[SimilarFinger], int]:
-        """The `count` most similar fingers, best first, and the number of templates searched."""
-        with self._search(make_query(template), partitions, MIN_SHORTLIST) as (search, transaction):
-            return _fingers(transaction, search.hits, count), search.searched
+    def best(
+        self, template: Template, partitions: Partitions, count: int, needed: float = 0
+    ) -> tuple[list[SimilarFinger], int]:
+        """The `count` most similar fingers, best first, and the number of templates searched.
+
+        If the first falls a little short of the `needed` score, its impressions are also compared as one.
+        """
+        query = make_query(template)
+        with self._search(query, partitions, MIN_SHORTLIST) as (search, transaction):
+            fingers = _fingers(transaction, search.hits, count)
+            if fingers and is_worth_joining(fingers[0].score, needed):
+                owner, finger, _ = fingers[0]
+                rows = transaction.templates.of(owner.id, finger)
+                searched = [
+                    stored_template(transaction, row) for row in rows if {*row.partitions} & {*partitions}
+                ]
+                fingers[0] = SimilarFinger(owner, finger, compare_to_finger(query, searched, needed))
+            return fingers, search.searched
 
     def all_above(self, query: Query, score: float) -> list[SimilarFinger]:
         """Every finger, of any class, that reaches `score`."""

@@ -10,10 +10,13 @@ from fpd.match.entry import Query, make_query
 from fpd.match.probe import Probe
 from fpd.match.template import Template
 from fpd.match.threshold import SAME_FINGER_SCORE
-from fpd.results import Refusal
+from fpd.registry.coverage import ENOUGH_CELLS, covered_cells, hint_after, is_from_a_small_sensor
+from fpd.results import MAX_IMPRESSIONS, Refusal
 from fpd.verdict import CLASSES, Reason
 
-MAX_GROUPS = 7  # so that all of them joined still fit a finger's 16 impressions
+USUAL_TOUCHES = 3
+MOST_TOUCHES = 6  # on a small sensor: the middle, four sides, and one to spare
+MAX_GROUPS = 7
 
 
 @dataclass(frozen=True)
@@ -53,9 +56,15 @@ class Impression:
 
 
 class LiveImpressions:
-    """The usable touches of a live enrolment, in groups of one finger each. A stray one stays alone."""
+    """The usable touches of a live enrolment, in groups of one finger each. A stray one stays alone.
 
-    def __init__(self) -> None:
+    If the person is `guided` and the sensor is small, more are needed until they cover enough skin.
+    """
+
+    def __init__(self, guided: bool = False) -> None:
+        self.needed = USUAL_TOUCHES
+        self.hint: str | None = None  # which part of the finger to show next
+        self._guided = guided
         self._groups: list[list[Probe]] = []  # the latest to grow is last
 
     @property
@@ -76,10 +85,24 @@ class LiveImpressions:
                 joined += group
             else:
                 apart.append(group)
-        if len(apart) == MAX_GROUPS:
+        # The next touch may link all the groups, and a finger has room for only so many impressions.
+        while apart and (
+            len(apart) == MAX_GROUPS or len(joined) + sum(map(len, apart)) + 2 > MAX_IMPRESSIONS
+        ):
             apart.remove(min(apart, key=len))
         self._groups = [*apart, [*joined, probe]]
+        if self._guided:
+            self._guide([one.template for one in self.agreeing if one.template])
         return None if len(self.agreeing) > before else Refusal.DIFFERENT_FINGERS
+
+    def _guide(self, templates: list[Template]) -> None:
+        wants_more = (
+            len(templates) < MOST_TOUCHES
+            and all(map(is_from_a_small_sensor, templates))
+            and covered_cells(templates) < ENOUGH_CELLS
+        )
+        self.needed = MOST_TOUCHES if wants_more else min(max(len(templates), USUAL_TOUCHES), MOST_TOUCHES)
+        self.hint = hint_after(len(templates)) if wants_more else None
 
 
 def of_one_finger(groups: Sequence[Sequence[Template]]) -> bool:

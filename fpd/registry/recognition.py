@@ -1,10 +1,12 @@
 """Finds whose print a probe is: among everyone, or for one claimed person."""
 
+from collections import defaultdict
 from collections.abc import Callable
 
 from fpd.gallery.gallery import Gallery
 from fpd.gallery.people import PersonRow
-from fpd.match.comparison import compare
+from fpd.match.comparison import compare_to_finger
+from fpd.match.entry import make_query
 from fpd.match.probe import Probe
 from fpd.match.threshold import threshold
 from fpd.registry.gallery_index import GalleryIndex, SimilarFinger, stored_template
@@ -24,7 +26,8 @@ def identify(
             status=Outcome.RETRY, reason=probe.flaw, total=gallery_index.total, quality=quality
         )
     partitions = CLASSES if exhaustive else probe.verdict.candidates
-    ranking, searched = gallery_index.best(probe.template, partitions, RANKING_LENGTH)
+    expected = threshold(gallery_index.total, false_match_rate)
+    ranking, searched = gallery_index.best(probe.template, partitions, RANKING_LENGTH, expected)
     total = max(gallery_index.total, searched)  # an enrolment may be under way
     needed = threshold(total, false_match_rate)
     match = ranking[0] if ranking and ranking[0].score >= needed else None
@@ -50,15 +53,18 @@ def verify(
 ) -> Verification:
     with gallery.reading() as transaction:
         owner = transaction.people.enrolled(person)
-        enrolled = [
-            (row.finger, stored_template(transaction, row)) for row in transaction.templates.of(owner.id)
-        ]
+        enrolled = defaultdict(list)
+        for row in transaction.templates.of(owner.id):
+            enrolled[row.finger].append(stored_template(transaction, row))
     if not enrolled:
         raise NotEnrolled(f"“{owner.name}” has no finger enrolled yet.")
     if probe.template is None or probe.flaw:
         return Verification(status=Outcome.RETRY, person=owner.name, reason=probe.flaw)
-    score, finger = max((compare(probe.template, template), finger) for finger, template in enrolled)
-    needed = threshold(len(enrolled), false_match_rate)
+    needed = threshold(sum(map(len, enrolled.values())), false_match_rate)
+    query = make_query(probe.template)
+    score, finger = max(
+        (compare_to_finger(query, impressions, needed), finger) for finger, impressions in enrolled.items()
+    )
     match = SimilarFinger(owner, finger, score) if score >= needed else None
     status, reason = _outcome(match, denial)
     return Verification(

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from fpd.ridges._gabor import Survey, choose_kernels, steer, weigh_angles
 from fpd.ridges._planes import halve
 from fpd.ridges.filter_bank import CONTRAST_FLOOR
-from fpd.ridges.orientation_field import CELL_PX, as_complex, blur
+from fpd.ridges.orientation_field import CELL_PX, OrientationField, as_complex, as_pairs, blur
 from fpd.ridges.planes import gaussian, gaussian_of_each, with_margin
 from fpd.ridges.ridge_map import RidgeMap
 from fpd.ridges.window import Box
@@ -35,11 +35,12 @@ MAX_AMPLITUDE = 1.5
 TYPICAL_PERIODS = (3.25, 6)  # the print's typical period is kept within 6.5 to 12 px
 PERIOD_STEPS = 4  # a sample; the typical period is rounded to these, so that few banks are ever made
 SURVEY_ANGLES = 16
-SURVEY_PERIODS = (0.8, 1.0, 1.25)  # times the print's typical period
+SURVEY_PERIODS = (0.72, 1.0, 1.33)  # times the print's typical period; dragged skin strays that far
 SURVEY_SIGMA = 3.4
 # A wave must be strong both near by and further out; wider circles would flatten the core.
 NEAR_SIGMA_CELLS = 0.7
 FAR_SIGMA_CELLS = 1.8
+GUIDANCE = 3.5  # where the guide is sure, a wave along it counts e to this power times more
 DIRECTION_SIGMA_CELLS = 0.55
 PERIOD_SIGMA_CELLS = 2.0
 STRAIGHTNESS_SIGMA_CELLS = 1.0
@@ -76,6 +77,7 @@ class Wave:
     wavenumber: Floats
     straightness: Floats  # 1 where neighbouring ridges are parallel
     contrast: Floats  # in grey levels, before it was evened out
+    guide: NDArray[np.complex64]  # the vectors of the field that steered the filters, for each cell
 
     @cached_property
     def strength(self) -> Floats:
@@ -139,7 +141,9 @@ def _typical_period(ridge_map: RidgeMap) -> float:
     return round(PERIOD_STEPS * period) / PERIOD_STEPS
 
 
-def _survey(ridges: Floats, mask: NDArray[np.bool_], period: float) -> tuple[NDArray[np.complex64], Floats]:
+def _survey(
+    ridges: Floats, mask: NDArray[np.bool_], period: float, guide: NDArray[np.complex64]
+) -> tuple[NDArray[np.complex64], Floats]:
     """Find each cell's unit vector exp(2i normal) and its period, from the strongest wave round it.
 
     The strongest wave ignores a crease, where the mean of the gradients would turn towards it.
@@ -147,6 +151,7 @@ def _survey(ridges: Floats, mask: NDArray[np.bool_], period: float) -> tuple[NDA
     powers, amplitudes = _survey_kernels(period).powers(with_margin(ridges, (SIDE - CELL) // 2), mask)
     near = smooth(amplitudes, NEAR_SIGMA_CELLS)
     far = smooth(amplitudes, FAR_SIGMA_CELLS)
+    far *= np.exp(as_pairs(guide) @ (-GUIDANCE * _DOUBLED_ANGLES))  # a normal's doubled angle is the opposite
     pairs, by_period = weigh_angles(near, far, mask, powers, _DOUBLED_ANGLES)
     vectors = blur(as_complex(pairs), DIRECTION_SIGMA_CELLS)
     unit_vectors = vectors * (1 / (np.abs(vectors) + np.float32(1e-9)))
@@ -179,13 +184,17 @@ def _straightness(vectors: NDArray[np.complex64], cells: NDArray[np.bool_]) -> F
     return _enlarge(agreement / cover)
 
 
-def enhance(ridge_map: RidgeMap) -> Wave:
-    """Enhance the ridges within the map's mask, which must not be empty."""
-    left, top, columns, rows = cv2.boundingRect(ridge_map.flow.mask.view(np.uint8))
+def enhance(ridge_map: RidgeMap, guide: OrientationField) -> Wave:
+    """Enhance the ridges wherever the map or the guide has some. One of them must.
+
+    The guide decides between waves of like strength, such as faint ridges and the text printed over them.
+    """
+    skin = ridge_map.flow.mask | guide.mask
+    left, top, columns, rows = cv2.boundingRect(skin.view(np.uint8))
     box = Box(top, left, top + rows, left + columns)
-    cells = ridge_map.flow.mask[box.cells]
+    cells = skin[box.cells]
     ridges, contrast = _even_out(ridge_map.image[box.pixels])
-    vectors, periods = _survey(ridges, cells, _typical_period(ridge_map))
+    vectors, periods = _survey(ridges, cells, _typical_period(ridge_map), guide.vectors[box.cells])
     mask = _enlarge(cells) > 0.5
     normal, kernel_numbers = _steering(vectors, periods, mask)
     return Wave(
@@ -196,4 +205,5 @@ def enhance(ridge_map: RidgeMap) -> Wave:
         wavenumber=_enlarge(2 * np.pi / periods),
         straightness=_straightness(vectors, cells),
         contrast=contrast,
+        guide=guide.vectors[box.cells],
     )

@@ -9,12 +9,18 @@ from fpd.results import Finger, FpdError
 
 
 async def enrol_live(
-    fpd: AsyncClient, person: str, finger: Finger, replace: bool, reader: str | None, wait_s: float = 60
+    fpd: AsyncClient,
+    person: str,
+    finger: Finger,
+    replace: bool,
+    reader: str | None,
+    guided: bool,
+    wait_s: float = 60,
 ) -> AsyncGenerator[Progress, None]:
     progress = None
     try:
         async for progress in fpd.enrol_live(
-            person, finger=finger, replace=replace, reader=reader, wait_s=wait_s
+            person, finger=finger, replace=replace, reader=reader, wait_s=wait_s, guided=guided
         ):
             yield progress
     except FpdError:

@@ -47,11 +47,11 @@ class LivePrint:
     def enrollable(self):
         return self.probe.template is not None and self.template.is_enrollable
 
-    def as_from_a_module(self, width, height):
-        """The middle of the print in 16 greys, as a UART module would send it."""
+    def as_from_a_module(self, width, height, shift_px=(0, 0)):
+        """The middle of the print in 16 greys, as a UART module would send it. A shift is x, y."""
         pixels = self.frame.pixels
         size = np.minimum([height, width], pixels.shape)
-        middle = np.argwhere(map_ridges(self.frame).flow.mask).mean(axis=0) * CELL_PX
+        middle = np.argwhere(map_ridges(self.frame).flow.mask).mean(axis=0) * CELL_PX + shift_px[::-1]
         top, left = np.clip(middle - size / 2, 0, pixels.shape - size).astype(int)
         return replace(self, frame=Frame((pixels[top : top + height, left : left + width] >> 4) * 17))
 

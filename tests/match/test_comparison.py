@@ -14,17 +14,21 @@ from fpd.match.entry import Query, make_entry, make_query, pack
 from fpd.match.patch import cut_patch
 from fpd.match.scoring import Evidence, score
 from fpd.match.threshold import threshold
-from tests.match.synthetic import FINGERS, from_points, pixels_of, scattered, template, template_of
+from tests.match.synthetic import FINGERS, from_points, in_step, pixels_of, scattered, template, template_of
 
 MATCH = threshold(1_000)
 
 
 def bare(whole):
-    return replace(whole, texture=None)
+    return replace(whole, texture=None, phases=None)
+
+
+def without_phases(whole):
+    return replace(whole, phases=None)
 
 
 @pytest.mark.parametrize("probe_form", [replace, bare])
-@pytest.mark.parametrize("enrolled_form", [replace, bare])
+@pytest.mark.parametrize("enrolled_form", [replace, without_phases, bare])
 def test_only_the_same_finger_matches_with_or_without_texture(probe_form, enrolled_form):
     for finger in FINGERS:
         assert compare(probe_form(template(finger, 1)), enrolled_form(template(finger))) > MATCH
@@ -48,13 +52,27 @@ def test_skin_dragged_by_two_ridges_matches():
     assert compare(template_of(dragged), template("W1")) > MATCH
 
 
+@pytest.mark.parametrize("change", [np.asarray, np.rot90, np.invert])
+def test_the_ridges_of_one_finger_coincide_even_turned_or_inverted(change):
+    assert in_step(template_of(change(pixels_of("W1", 1))), make_entry(template("W1"))) > 0.7
+
+
+def test_the_same_minutiae_on_other_ridges_score_less():
+    probe, enrolled = template("W1", 1), template("W1")
+    shuffled = replace(enrolled, phases=np.random.default_rng(0).permuted(enrolled.phases))
+    assert in_step(probe, make_entry(shuffled)) < 0.2
+    assert compare(probe, shuffled) < compare(probe, enrolled) - 30
+
+
 def test_a_mirrored_print_is_another_finger():
     assert compare(template_of(pixels_of("W1")[:, ::-1]), template("W1")) < threshold(1)
 
 
 @pytest.mark.parametrize("count", [0, 1, 2, 4, 7])
 def test_a_few_minutiae_cannot_match_even_if_all_agree(count):
-    few = replace(template("L1"), minutiae=template("L1").minutiae[:count])
+    ridges_could_make_up_for_the_rest = count > 4
+    whole = without_phases(template("L1")) if ridges_could_make_up_for_the_rest else template("L1")
+    few = replace(whole, minutiae=whole.minutiae[:count])
     assert max(compare(few, few), compare(few, template("L1")), compare(template("L1"), few)) < MATCH
 
 
@@ -83,7 +101,7 @@ def test_likeness_from_the_tables_is_the_plain_dot_product():
     probe, enrolled = template("L1", 1), template("L1")
     ours, theirs = make_query(probe).pair(make_entry(enrolled)).T
     products = (describe(cut_patch(probe))[ours] * np.sign(describe(cut_patch(enrolled))[theirs])).sum(axis=1)
-    found = Evidence(*make_query(probe).examine([make_entry(enrolled)]).T)
+    found = Evidence.of(make_query(probe).examine([make_entry(enrolled)]))
     assert found.likeness[0] == pytest.approx(products.clip(0).sum(), rel=0.01)
 
 
@@ -108,8 +126,8 @@ def test_plain_and_vector_kernels_agree_exactly():
 
 @given(st.integers(0, 96), st.integers(0, 40), st.integers(0, 40), st.integers(0, 1000))
 def test_random_bytes_of_the_right_length_match_nobody(count, rows, columns, seed):
-    entry = bytes([count, rows, columns, seed % 2]) + np.random.default_rng(seed).bytes(
-        22 * count + 2 * rows * columns
+    entry = bytes([count, rows, columns, seed % 3]) + np.random.default_rng(seed).bytes(
+        22 * count + 3 * rows * columns
     )
     query = make_query(template("L1"))
     assert np.isfinite(query.screen([entry]) + query.support([entry])).all()

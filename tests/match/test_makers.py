@@ -62,7 +62,7 @@ def test_each_pair_of_a_mixed_search_gets_the_score_that_it_gets_alone():
     entries = [make_entry(one) for one in enrolled]
     for probe, records in ((template("L1", 1), [0, 1]), (record_of(template("L1", 1)), [1, 2])):
         rows = make_query(probe).examine(entries)
-        assert Evidence(*rows.T).records.tolist() == records
+        assert Evidence.of(rows).records.tolist() == records
         assert score(rows) == pytest.approx([compare(probe, one) for one in enrolled], rel=1e-4)
 
 

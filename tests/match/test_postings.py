@@ -169,7 +169,7 @@ def test_ids_that_share_a_hash_stay_apart():
 
 @given(st.integers(0, 96), st.integers(0, 40), st.integers(0, 1000))
 def test_random_bytes_of_the_right_length_are_held_safely(count, side, seed):
-    entry = bytes([count, side, side, seed % 2]) + np.random.default_rng(seed).bytes(24 * count + 2 * side**2)
+    entry = bytes([count, side, side, seed % 2]) + np.random.default_rng(seed).bytes(24 * count + 3 * side**2)
     postings = filled({1: (ALL, entry)})
     assert np.isfinite(list(vote(postings).values())).all()
     assert postings.count(ALL, only_records=True) == 1 - seed % 2

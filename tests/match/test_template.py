@@ -12,17 +12,20 @@ from fpd.match.template import MAX_MINUTIAE, MAX_SIDE_PX, MAX_TEMPLATE_BYTES, MI
 from tests.match.synthetic import scattered, template
 
 
-def noise(width, height, count, textured, seed=0):
+def noise(width, height, count, planes, seed=0):
     rng = np.random.default_rng(seed)
     minutiae = np.zeros(count, MINUTIA)
     for name, limit in zip(MINUTIA.names, (width, height, 256, 3, 256), strict=True):
         minutiae[name] = rng.integers(limit, size=count)
     texture = rng.integers(256, size=texture_shape(width, height), dtype=np.uint8)
-    return Template(width, height, minutiae, texture if textured else None)
+    phases = rng.integers(256, size=texture.shape[1:], dtype=np.uint8)
+    return Template(width, height, minutiae, *[texture, phases][:planes])
 
 
 sides = st.integers(1, MAX_SIDE_PX)
-templates = st.builds(noise, sides, sides, st.integers(0, MAX_MINUTIAE), st.booleans(), st.integers(0, 99))
+templates = st.builds(
+    noise, sides, sides, st.integers(0, MAX_MINUTIAE), st.integers(0, 2), st.integers(0, 99)
+)
 
 
 @given(templates)
@@ -30,6 +33,7 @@ def test_any_template_survives_storage_and_can_be_compared(any_template):
     stored = Template.from_bytes(any_template.to_bytes())
     assert np.array_equal(stored.minutiae, any_template.minutiae)
     assert np.array_equal(stored.texture, any_template.texture)
+    assert np.array_equal(stored.phases, any_template.phases)
     assert compare(stored, template("L1")) < 60
     assert compare(template("L1"), stored) < 60
 
@@ -40,10 +44,11 @@ def test_format_1_stays_readable():
     assert (stored.width, stored.height) == (32, 16)
     assert stored.minutiae.tolist() == [(5, 9, 64, 2, 200)]
     assert stored.texture.tolist() == [[[10, 11]], [[108, 109]], [[255, 0]]]
+    assert stored.phases is None and stored.to_bytes().startswith(b"FPT\x01")
 
 
 def test_largest_template_is_within_the_limit():
-    largest = noise(MAX_SIDE_PX, MAX_SIDE_PX, MAX_MINUTIAE, True)
+    largest = noise(MAX_SIDE_PX, MAX_SIDE_PX, MAX_MINUTIAE, 2)
     assert len(largest.to_bytes()) < MAX_TEMPLATE_BYTES
     assert Template.from_bytes(largest.to_bytes()) == largest
 
@@ -55,7 +60,8 @@ def test_largest_template_is_within_the_limit():
         (lambda data: data[:-1], "length"),
         (lambda data: data + b"x", "length"),
         (lambda data: b"PNG" + data[3:], "does not start"),
-        (lambda data: data[:3] + b"\x02" + data[4:], "upgrade fpd"),
+        (lambda data: data[:3] + b"\x03" + data[4:], "upgrade fpd"),
+        (lambda data: data[:3] + b"\x02" + data[4:], "length"),
         (lambda data: data[:4] + b"\x10\x00" + data[6:], "outside the image"),
         (lambda data: data[:4] + b"\xff\xff" + data[6:], "limit"),
         (lambda data: data[:10] + zlib.compress(bytes(10_000_000)), "length"),

@@ -1,17 +1,21 @@
 import subprocess
 import time
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 
 import pytest
 
 from fpd.errors import Cancelled
 from fpd.gallery.caller import Caller
 from fpd.gallery.database import Access
+from fpd.match.comparison import compare
 from fpd.match.records import FingerView, write_record
-from fpd.registry.impressions import MAX_GROUPS, Impression, LiveImpressions
+from fpd.registry.impressions import MAX_GROUPS, MOST_TOUCHES, Impression, LiveImpressions
+from fpd.registry.recognition import identify, verify
 from fpd.registry.registry import Registry
 from fpd.results import DEFAULT_FINGER, BadRecord, BadRequest, Finger, NotEnrolled, Record
 from tests.gallery.stock import CALLER
+from tests.match.synthetic import template_of, window
 from tests.registry.probes import BLANK, probe
 
 ANN = "Ann Example"
@@ -205,3 +209,50 @@ def test_an_import_adds_the_fingers_that_a_person_lacks(registry):
 
 def test_unnamed_fingers_in_a_record_are_not_taken_for_one(registry):
     assert registry.import_records("Di", [record("L2", "L3")], CALLER)[0].reason == "different_fingers"
+
+
+def small_touch(finger, impression, x=0, y=0):
+    return replace(probe(finger), template=template_of(window(finger, impression, x, y)))
+
+
+def test_a_small_sensor_asks_for_touches_until_enough_skin_is_covered():
+    impressions = LiveImpressions(guided=True)
+    asked = []
+    for number, shift in enumerate([(0, 0), (0, -60), (-50, 0), (50, 0), (0, 60), (0, 0)]):
+        assert impressions.add(small_touch("W1", number, *shift)) is None
+        asked.append((impressions.needed, impressions.hint))
+        if impressions.needed == number + 1:
+            break
+    *earlier, last = asked
+    assert last == (len(asked), None) and len(asked) < MOST_TOUCHES
+    assert {needed for needed, _ in earlier} == {MOST_TOUCHES}
+    assert len({hint for _, hint in earlier}) == len(earlier) and "tip" in earlier[0][1]
+
+
+def test_touching_the_same_spot_ends_after_the_most_touches():
+    impressions = LiveImpressions(guided=True)
+    for _ in range(MOST_TOUCHES - 1):
+        impressions.add(small_touch("W1", 0))
+    assert impressions.needed == MOST_TOUCHES and impressions.hint
+    impressions.add(small_touch("W1", 0))
+    assert (len(impressions.agreeing), impressions.needed, impressions.hint) == (6, 6, None)
+
+
+@pytest.mark.parametrize(("guided", "touch"), [(True, probe), (False, small_touch)])
+def test_three_touches_do_on_a_large_sensor_or_without_guidance(guided, touch):
+    impressions = LiveImpressions(guided)
+    impressions.add(touch("W1", 0))
+    assert (impressions.needed, impressions.hint) == (3, None)
+
+
+def test_a_near_miss_is_identified_and_verified_by_the_joined_impressions(registry):
+    parts = [small_touch("W2", number, 0, y) for number, y in enumerate((0, -60, 60))]
+    assert registry.enrol("Di", DEFAULT_FINGER, parts, CALLER)
+    touch = probe("W2", 3)
+    best = max(compare(touch.template, part.template) for part in parts)
+    index = registry.gallery_index
+    rate_for_one = 10 ** (-(best + 1) / 10)
+    found = identify(index, touch, False, rate_for_one * index.total, lambda owner: None)
+    verified = verify(registry.gallery, "Di", touch, rate_for_one * len(parts), lambda owner: None)
+    assert found.threshold == pytest.approx(best + 1) == verified.threshold
+    assert found.person == "Di" and verified.status == "match"

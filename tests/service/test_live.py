@@ -7,12 +7,14 @@ import signal
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
 
+import cv2
 import pytest
 
 from fpd.errors import Cancelled, ReaderBusy, TimedOut, Unavailable
 from fpd.events import Classified, Identified, ReaderChanged, ScannerState
 from fpd.protocol import Stage
 from fpd.service.matcher.live_enrolment import DISAGREEMENT
+from tests.match.synthetic import window
 from tests.service.rig import FPD, PATIENCE_S, PEOPLE, image, read_line
 
 
@@ -48,6 +50,18 @@ def test_three_good_touches_enrol_once_and_none_is_identified(service):
     service.touch("R5")
     assert events.next(Identified).person == "dave"
     assert [event.enrolment for event in events.seen if isinstance(event, Classified)] == [True] * 5 + [False]
+
+
+def test_a_small_sensor_gives_hints_and_enrols_three_touches_if_no_more_come(service):
+    windows = (cv2.imencode(".png", window("R5", number, 0, 0))[1].tobytes() for number in range(3))
+    steps = []
+    for progress in service.client.enrol_live("dave", guided=True, wait_s=2):
+        is_asking_anew = not any((s.stage, s.taken) == (Stage.PLACE, progress.taken) for s in steps)
+        if progress.stage == Stage.PLACE and is_asking_anew and progress.taken < 3:
+            service.drop(next(windows))
+        steps.append(progress)
+    assert (3, 6) in {(step.taken, step.needed) for step in steps if step.hint}
+    assert (steps[-1].result.status, steps[-1].result.impressions, steps[-1].needed) == ("enrolled", 3, 3)
 
 
 def test_a_stray_first_touch_is_left_out_and_nobody_is_blamed(service):

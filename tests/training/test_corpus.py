@@ -87,6 +87,7 @@ def test_all_of_live_and_the_train_split_of_flat_are_loaded_but_nothing_sealed(l
     write_table(listed / "flat.csv", LIVE_HEADING, "h,y,500,h,train", "i,y,500,i,test", "j,y,500,j,SEALED")
     (listed / "j").unlink()  # it is not even read
     assert fingers(load_corpus(listed).live) == set("efh")
+    assert fingers(load_corpus(listed).for_the_matcher().live) == set("eh")
 
 
 def test_a_sealed_finger_cannot_also_be_trained_on(listed):

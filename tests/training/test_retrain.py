@@ -84,7 +84,7 @@ def prints(tmp_path_factory):
     rolled = [f"{save(p, f, i)},full,500,{p}{f},{p},{f}" for p in "ATLW" for f in (0, 1) for i in (0, 1)]
     rolled += [f"{save(p, 2, 0)},thinned,500,{p}2,{p},0" for p in "ATRW"]
     (folder / "sd4.csv").write_text("\n".join(["file,form,dpi,finger,label,fold", *rolled]))
-    for table, split, finger in [("live.csv", "test", 3), ("flat.csv", "train", 4)]:
+    for table, split, finger in [("live.csv", "train", 3), ("flat.csv", "train", 4)]:
         rows = [f"{save(p, finger, i)},s{finger},500,{p}{finger},{split}" for p in "LW" for i in (0, 1)]
         rows.append(f"no-such-file.png,s{finger},500,hidden{finger},sealed")
         (folder / table).write_text("\n".join(["file,set,dpi,finger,split", *rows]))
@@ -118,9 +118,9 @@ def test_every_model_is_new_and_the_shipped_ones_are_untouched(first_run):
 
 def test_later_steps_are_built_on_the_models_of_earlier_ones(first_run):
     made = ModelFolder(first_run).manifest()
-    for step in STEPS.values():
-        source = PACKAGE.manifest() if step.name == "minutia-quality" else made
+    for place, step in enumerate(STEPS.values()):
         for name in step.built_on:
+            source = made if name in list(STEPS)[:place] else PACKAGE.manifest()
             for file in STEPS[name].files:
                 assert made[step.files[0]].origin.built_on[file] == source[file].sha256
 

@@ -33,11 +33,11 @@ def test_everything_that_is_lacking_is_named_at_once(two_folds, monkeypatch):
     check_steps(choose_steps(["fusion"]), two_folds, Size.FULL)
     with pytest.raises(TrainingError) as raised:
         check_steps(choose_steps([]), two_folds, Size.FULL)
-    _, unscored, mates, rolled_mates, package = str(raised.value).splitlines()
+    _, unscored, mates, package, rolled_mates = str(raised.value).splitlines()
     assert "restorer, two-fingers: needs 100 rolled prints" in unscored
     assert "needs 25 fingers with two impressions in live.csv or flat.csv" in mates
     assert "centroids: needs 25 fingers with two impressions among the `full` rolled prints" in rolled_mates
-    assert "record-quality, record-scorers: needs the module nbis" in package
+    assert "descriptor, record-quality, record-scorers: needs the module nbis" in package
 
 
 def test_a_class_that_only_one_fold_has_is_refused(two_folds):

@@ -14,16 +14,22 @@ from fpd.classify.experts.orientation_net import canvas
 from fpd.classify.experts.recursive_net import MODEL_FILE
 from fpd.graphs.edit_distance import EditCosts, find_edit_paths, stack_graphs
 from fpd.inference import Network
+from fpd.match.descriptors import surroundings
+from fpd.match.entry import query_of
+from fpd.match.patch import cut_patch
 from fpd.ridges.filter_bank import filter_ridges
 from fpd.ridges.orientation_field import OrientationField, planes
 from fpd.ridges.restorer import MODEL, network_inputs
 from fpd.verdict import CLASSES
+from tests.match.synthetic import in_step, pixels_of, template, template_of
 from training.augmentation import Variety
 from training.experts import orientation_net, prototypes, recursive_net
 from training.experts.flow_dataset import FlowDataset
 from training.experts.pool import pool_of
 from training.fingers import network as two_fingers
 from training.fingers.frames import frame
+from training.matcher import descriptor
+from training.matcher.impressions import mirrored
 from training.prints import flow_of
 from training.restorer import network as restorer
 from training.restorer.damage import poor_image
@@ -168,3 +174,14 @@ def test_the_restorer_soon_beats_the_filter_bank_and_is_exported_for_any_size(or
     inputs = {name: p[None] for name, p in network_inputs(filter_ridges(image.grey[:48, :80])).items()}
     trained = network(*map(torch.from_numpy, inputs.values())).detach().numpy()
     assert np.abs(exported(**inputs) - trained).mean() < 0.05 * trained.std()  # it is rounded to 8 bits
+
+
+def test_mirrored_surroundings_are_those_of_the_mirrored_print():
+    patch = cut_patch(template("L1"))
+    seen = descriptor.mirror(torch.from_numpy(surroundings(patch)))
+    assert seen.numpy() == pytest.approx(surroundings(mirrored(patch)), abs=1e-3)
+
+
+def test_a_mirrored_patch_keeps_its_ridges_in_place():
+    flipped = template_of(pixels_of("L1")[:, ::-1])
+    assert in_step(flipped, query_of(mirrored(cut_patch(template("L1", 1)))).bare_entry) > 0.7

@@ -43,13 +43,15 @@ def mirrored(patch: Patch) -> Patch:
         doubled=patch.doubled[:, ::-1].conj(),
         log_periods=patch.log_periods[:, ::-1],
         clarities=patch.clarities[:, ::-1],
+        past_ridge=None if patch.past_ridge is None else -patch.past_ridge[:, ::-1].conj(),
     )
 
 
 def bare(patch: Patch) -> Patch:
     """As it would be after a standard record."""
     doubled, log_periods, clarities = guess_cells(patch.places, patch.angles, *patch.doubled.shape)
-    return replace(patch, doubled=doubled, log_periods=log_periods, clarities=clarities, measured=False)
+    cells = doubled, log_periods, clarities
+    return Patch(patch.places, patch.angles, patch.qualities, patch.kinds, *cells, measured=False)
 
 
 def stretched(patch: Patch, rng: np.random.Generator, strain: float) -> Patch:
@@ -90,6 +92,7 @@ def stretched(patch: Patch, rng: np.random.Generator, strain: float) -> Patch:
         doubled=(moved / np.abs(moved)) ** 2,
         log_periods=mixed[..., 1].real / (mixed[..., 2].real + 1e-9) + np.log(across),
         clarities=mixed[..., 2].real,
+        past_ridge=None,
     )
 
 

@@ -11,12 +11,10 @@ import numpy as np
 from numpy.typing import NDArray
 from rich.progress import track
 
-from fpd.match.extraction import extract_template
 from fpd.match.records import FingerView, read_record, write_record
 from fpd.match.template import MAX_MINUTIAE, Kind, Template
-from fpd.ridges.ridge_map import map_ridges
 from training.matcher.mindtct import nbis_record, with_standard_header
-from training.matcher.prints import scanner_of
+from training.matcher.prints import scanner_of, template_of
 from training.prints import ListedPrint
 
 FEW = (12, 25)  # from the least that can be enrolled to what a small sensor or a smart card holds
@@ -40,7 +38,7 @@ Maker = Callable[[Extractions, np.random.Generator], Template]
 def _extract(listed: ListedPrint) -> Extractions:
     frame = listed.frame()
     (view,) = read_record(with_standard_header(nbis_record(frame)))
-    return Extractions(scanner_of(listed), listed.finger, extract_template(map_ridges(frame)), view.template)
+    return Extractions(scanner_of(listed), listed.finger, template_of(frame), view.template)
 
 
 def extract_all(prints: Iterable[ListedPrint]) -> list[Extractions]:

@@ -13,12 +13,13 @@ import torch
 from numpy.typing import NDArray
 from scipy.interpolate import RBFInterpolator
 
-from fpd.match.entry import make_entry, make_query
+from fpd.match.entry import make_query
 from fpd.match.scoring import score
 from fpd.match.template import TEXTURE_CELL_PX
 from training.errors import TrainingError
 from training.matcher.fitting import dense, descend, save, to_network
-from training.matcher.prints import ROLLED, PrintSpirals, find_all_spirals
+from training.matcher.prints import ROLLED, PrintSpirals, find_all_spirals, imitate_touches
+from training.matcher.touches import spoiled
 from training.training_set import TrainingSet
 
 SURE_SCORE = 70  # from here on, the pairing of minutiae can be trusted
@@ -27,8 +28,8 @@ SAME_DIRECTION = np.radians(25)
 ANCHORED_PX = 70.0  # further from a paired minutia, the warp is a guess
 CLEAR = 110  # of 255; where the other print is less clear, a missing spiral proves nothing
 ROLLED_WEIGHT = 0.3  # ink on card is not what the product sees
-HIDDEN = 32
-STEPS = 1500
+HIDDEN = (48, 24)
+STEPS = 2500
 BATCH = 2048
 
 
@@ -59,7 +60,7 @@ def _examples(impressions: list[PrintSpirals]) -> Iterator[NDArray[np.float64]]:
     """Rows of signs, label and weight."""
     templates = [impression.template() for impression in impressions]
     queries = list(map(make_query, templates))
-    entries = list(map(make_entry, templates))
+    entries = [query.entry for query in queries]
     for a, b in permutations(range(len(impressions)), 2):
         if score(queries[a].examine([entries[b]]))[0] < SURE_SCORE:
             continue
@@ -74,9 +75,12 @@ def _examples(impressions: list[PrintSpirals]) -> Iterator[NDArray[np.float64]]:
 
 def train(training_set: TrainingSet, folder: Path) -> None:
     fingers = defaultdict(list)
-    for impression in find_all_spirals(training_set):
+    prints = find_all_spirals(training_set)
+    for impression in prints:
         fingers[impression.scanner, impression.finger].append(impression)
-    examples = [rows for impressions in fingers.values() for rows in _examples(impressions)]
+    with_poorer_copies = map(list, zip(prints, imitate_touches(training_set, spoiled), strict=False))
+    groups = [*fingers.values(), *with_poorer_copies]
+    examples = [rows for impressions in groups for rows in _examples(impressions)]
     if not examples:
         raise TrainingError(
             "no two impressions of any finger match. Are the columns `finger` and `dpi` right?"
@@ -85,7 +89,7 @@ def train(training_set: TrainingSet, folder: Path) -> None:
     mean = table[:, :-2].mean(dim=0)
     spread = table[:, :-2].std(dim=0)
     torch.manual_seed(training_set.seed)
-    model = dense(len(mean), HIDDEN, 1)
+    model = dense(len(mean), *HIDDEN, 1)
 
     def loss(_: float) -> torch.Tensor:
         batch = table[torch.randint(len(table), (BATCH,))]

@@ -27,7 +27,11 @@ typedef struct __attribute__((packed)) {
 
 typedef struct __attribute__((packed)) {
     uint16_t bits; /* orientation, log period and clarity: 7, 5 and 4 bits */
+    uint8_t phase; /* at its centre, in 256ths of a period; it grows a quarter turn on from the orientation */
 } Cell;
+
+/* What an entry's `measured` says that it holds. */
+enum { ONLY_MINUTIAE, WITH_TEXTURE, WITH_PHASES };
 
 /* Any bytes of the right length are safe to read as an entry. */
 typedef struct {
@@ -58,12 +62,16 @@ KERNEL float least(float a, float b) { return a < b ? a : b; }
 KERNEL float most(float a, float b) { return a > b ? a : b; }
 
 static float COS[256], SIN[256];
+static float PHASE_STEPS_PER_PX[32]; /* for each period of a cell; step 16 is 9 px */
+
+KERNEL float cell_phase_per_px(Cell cell) { return PHASE_STEPS_PER_PX[cell.bits >> 4 & 31]; }
 
 static void fill_angle_tables(void) {
     for (int i = 0; i < 256; i++) {
         COS[i] = cos(i * M_PI / 128);
         SIN[i] = sin(i * M_PI / 128);
     }
+    for (int i = 0; i < 32; i++) PHASE_STEPS_PER_PX[i] = 256 / (9 * exp((i - 16) / 28.));
 }
 
 /* An entry's minutiae, a column for each property. */
@@ -89,6 +97,7 @@ KERNEL void unpack(const Entry *entry, Minutiae *out) {
 typedef struct {
     int count;
     float x[MAX_CELLS], y[MAX_CELLS], dx[MAX_CELLS], dy[MAX_CELLS], period[MAX_CELLS], clarity[MAX_CELLS];
+    uint8_t orientation[MAX_CELLS], phase[MAX_CELLS], row[MAX_CELLS], column[MAX_CELLS];
 } Skin;
 
 typedef struct {
@@ -99,21 +108,33 @@ typedef struct {
     int measured;
 } Prepared;
 
+/* What each value of a nibble adds to the likeness, for LANES minutiae at once. */
+static void fill_table(const float *descriptors, int count, int nibble, uint8_t table[16][LANES]) {
+    float parts[4][LANES] = {0};
+    for (int i = 0; i < count; i++)
+        for (int bit = 0; bit < 4; bit++) parts[bit][i] = descriptors[4 * (i * NIBBLES + nibble) + bit];
+    for (int value = 0; value < 16; value++) {
+        float signs[4];
+        for (int bit = 0; bit < 4; bit++) signs[bit] = value >> bit & 1 ? 1 : -1;
+        for (int i = 0; i < LANES; i++) {
+            float sum = 0;
+            for (int bit = 0; bit < 4; bit++) sum += signs[bit] * parts[bit][i];
+            /* 110, and half a step of rounding for each nibble, still fit a signed byte. */
+            table[value][i] = (int)(110 * sum + 256.5f);
+        }
+    }
+}
+
 /* `descriptors` has 4 * NIBBLES values for each minutia, whose magnitudes add up to 1. */
 static void prepare(const uint8_t *bytes, const float *descriptors, Prepared *probe) {
     Entry entry = open_entry(bytes);
     memset(probe, 0, sizeof *probe);
     unpack(&entry, &probe->minutiae);
     probe->measured = entry.measured;
-    for (int i = 0; i < entry.count; i++)
+    for (int first = 0; first < entry.count; first += LANES)
         for (int nibble = 0; nibble < NIBBLES; nibble++)
-            for (int value = 0; value < 16; value++) {
-                const float *part = descriptors + 4 * (i * NIBBLES + nibble);
-                float sum = 0;
-                for (int bit = 0; bit < 4; bit++) sum += value >> bit & 1 ? part[bit] : -part[bit];
-                /* 110, and half a step of rounding for each nibble, still fit a signed byte. */
-                probe->table[i / LANES][nibble][value][i % LANES] = (int)(110 * sum + 256.5f);
-            }
+            fill_table(descriptors + 4 * NIBBLES * first, least(entry.count - first, LANES), nibble,
+                       probe->table[first / LANES][nibble]);
     Skin *skin = &probe->skin;
     for (int i = 0; i < entry.rows * entry.columns; i++) {
         Cell cell = entry.cells[i];
@@ -125,5 +146,7 @@ static void prepare(const uint8_t *bytes, const float *descriptors, Prepared *pr
         skin->dy[k] = SIN[cell_orientation(cell) / 2];
         skin->period[k] = cell_period(cell);
         skin->clarity[k] = cell_clarity(cell);
+        skin->orientation[k] = cell_orientation(cell) / 2, skin->phase[k] = cell.phase;
+        skin->row[k] = i / entry.columns, skin->column[k] = i % entry.columns;
     }
 }

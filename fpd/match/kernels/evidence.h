@@ -1,6 +1,6 @@
 /* A pairing in, the sums that speak for and against one finger out. scoring.py weighs them. */
 #pragma once
-#include "pairing.h"
+#include "lags.h"
 
 #define CROWD_PX 32.f
 
@@ -9,60 +9,13 @@ typedef struct {
     float pairs, pair_quality, likeness, likeness2, uncertainty, miss, twist, same_kind, crowding, gain;
     float ours_missed, theirs_missed, ours_detail, theirs_detail;
     float overlap, orientation_error, orientation_clash, period_error, period_shift, strain;
-    float measured;
+    float anchored_overlap, anchored_error, anchored_clash;
+    float measured, has_phases;
+    RidgeEvidence ridges;
 } Evidence;
 
-/* Four cells round a place, each with its share. A cell beyond the grid has none. */
-typedef struct {
-    int index[4];
-    float share[4];
-} Corners;
-
-KERNEL int find_corners(const Entry *entry, float x, float y, Corners *out) {
-    x = x / CELL_PX + .5f, y = y / CELL_PX + .5f;
-    if (!(x > 0 && y > 0 && x < entry->columns + 1 && y < entry->rows + 1 && entry->rows && entry->columns))
-        return 0;
-    int right = x, below = y;
-    for (int k = 0; k < 4; k++) {
-        int column = right - (k & 1), row = below - (k >> 1);
-        int inside = (unsigned)column < (unsigned)entry->columns && (unsigned)row < (unsigned)entry->rows;
-        out->index[k] = inside * (row * entry->columns + column);
-        out->share[k] = inside * (k & 1 ? right + 1 - x : x - right) * (k >> 1 ? below + 1 - y : y - below);
-    }
-    return 1;
-}
-
-/* Carries the probe's cells, and their directions, over to the entry. */
-KERNEL void warp(const Prepared *probe, const Minutiae *b, const Pairing *pairing, Skin *restrict out) {
-    const Minutiae *a = &probe->minutiae;
-    const Skin *restrict skin = &probe->skin;
-    int seed = pairing->ours[0], mate = pairing->theirs[0], turn = (b->angle[mate] - a->angle[seed]) & 255;
-    float xx = COS[turn], xy = -SIN[turn], yx = SIN[turn], yy = COS[turn];
-    for (int k = 0; k < pairing->count; k++) {
-        float u = AFFINE_VARIANCE * (a->x[pairing->ours[k]] - a->x[seed]);
-        float v = AFFINE_VARIANCE * (a->y[pairing->ours[k]] - a->y[seed]);
-        xx += pairing->pull_x[k] * u, xy += pairing->pull_x[k] * v;
-        yx += pairing->pull_y[k] * u, yy += pairing->pull_y[k] * v;
-    }
-    for (int c = 0; c < skin->count; c++) {
-        float u = skin->x[c] - a->x[seed], v = skin->y[c] - a->y[seed];
-        out->x[c] = b->x[mate] + xx * u + xy * v, out->y[c] = b->y[mate] + yx * u + yy * v;
-        out->dx[c] = xx * skin->dx[c] + xy * skin->dy[c], out->dy[c] = yx * skin->dx[c] + yy * skin->dy[c];
-    }
-    for (int k = 0; k < pairing->count; k++) {
-        float x = a->x[pairing->ours[k]], y = a->y[pairing->ours[k]], reach2 = BEND_REACH2;
-        float pull_x = BEND_VARIANCE * pairing->pull_x[k], pull_y = BEND_VARIANCE * pairing->pull_y[k];
-        for (int c = 0; c < skin->count; c++) {
-            float u = skin->x[c] - x, v = skin->y[c] - y, near = reach2 / (reach2 + u * u + v * v);
-            float slope = -2 / reach2 * near * near * (u * skin->dx[c] + v * skin->dy[c]);
-            out->x[c] += near * pull_x, out->y[c] += near * pull_y;
-            out->dx[c] += slope * pull_x, out->dy[c] += slope * pull_y;
-        }
-    }
-}
-
 /* `cover` gets the probe's clarity at each cell of the entry. */
-KERNEL void weigh_texture(const Skin *skin, const Skin *moved, const Entry *entry, float *cover, Evidence *out) {
+KERNEL void weigh_texture(const Skin *skin, const Moved *moved, const Entry *entry, float *cover, Evidence *out) {
     Corners at;
     memset(cover, 0, entry->rows * entry->columns * sizeof *cover);
     for (int c = 0; c < skin->count; c++) {
@@ -81,8 +34,10 @@ KERNEL void weigh_texture(const Skin *skin, const Skin *moved, const Entry *entr
         float weight = clarity * skin->clarity[c], error = most(1 - agreement, 0);
         float shift = period / clarity - skin->period[c];
         out->overlap += weight;
-        out->orientation_error += weight * error / (error + .03f);
-        out->orientation_clash += weight * error / (error + .4f);
+        float small = weight * error / (error + .03f), large = weight * error / (error + .4f);
+        out->orientation_error += small, out->orientation_clash += large;
+        out->anchored_overlap += moved->anchored[c] * weight;
+        out->anchored_error += moved->anchored[c] * small, out->anchored_clash += moved->anchored[c] * large;
         out->period_error += weight * least(fabsf(shift), .2f), out->period_shift += weight * shift;
         out->strain += weight * least(fabsf(length2 - 1), 1);
     }
@@ -151,6 +106,7 @@ KERNEL void examine(const Prepared *probe, const uint8_t *bytes, Pairing *pairin
     Entry entry = open_entry(bytes);
     const Minutiae *a = &probe->minutiae;
     *out = (Evidence){.measured = probe->measured && entry.measured};
+    out->has_phases = probe->measured == WITH_PHASES && entry.measured == WITH_PHASES;
     pairing->count = 0;
     if (!a->count || !entry.count) return;
 
@@ -160,10 +116,11 @@ KERNEL void examine(const Prepared *probe, const uint8_t *bytes, Pairing *pairin
     liken_all(probe, &entry, likeness);
     pair_up(a, &b, likeness, pairing);
 
-    Skin moved;
+    Moved moved;
     float cover[MAX_CELLS];
     warp(probe, &b, pairing, &moved);
     weigh_pairs(a, &b, likeness, pairing, out);
     weigh_texture(&probe->skin, &moved, &entry, cover, out);
     weigh_missed(a, &b, &entry, cover, pairing, out);
+    if (out->has_phases) weigh_ridges(&probe->skin, &moved, &entry, &out->ridges);
 }

@@ -15,8 +15,8 @@
 
 /* A pair is taken if its gain is positive. The scorer judges it later, so this is generous. */
 #define PAIR_GAIN 6.5f
-#define LIKENESS_GAIN .03f /* for each step of likeness above the usual */
-#define USUAL_LIKENESS 35
+#define LIKENESS_GAIN .06f /* for each step of likeness above the usual */
+#define USUAL_LIKENESS 40
 #define HOPELESS_COST 12
 
 #define SEEDS 4

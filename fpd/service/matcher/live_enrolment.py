@@ -1,4 +1,4 @@
-"""A live enrolment: a reader is lent to one client, whose person gives touches until three agree."""
+"""A live enrolment: a reader is lent to one client, whose person gives touches until enough agree."""
 
 import asyncio
 from contextlib import suppress
@@ -12,7 +12,7 @@ from fpd.events import ScannerState
 from fpd.gallery.caller import Caller
 from fpd.match.probe import Probe
 from fpd.protocol import HEARTBEAT_S, SILENCE_S, BeginEnrolment, Progress, Stage, now
-from fpd.registry.impressions import LiveImpressions
+from fpd.registry.impressions import USUAL_TOUCHES, LiveImpressions
 from fpd.registry.registry import Registry
 from fpd.results import FpdError, Refusal, advice_for, person_id
 from fpd.service.matcher.executors import Executors
@@ -22,6 +22,7 @@ from fpd.service.transport import Peer
 from sensor.signals import Signal
 
 REMEMBERED_S = 60.0  # for a client that missed the last reply to ask again
+PATIENCE_S = 30.0  # for each touch beyond the usual ones; without it, those so far are enrolled
 # Either of two touches may be the stray one, so nobody is blamed.
 DISAGREEMENT = "That touch does not match the others so far. Keep using the finger that you want to enrol."
 
@@ -76,7 +77,7 @@ class EnrolmentSession:
         self.polled_at = now()
         self._sessions = sessions
         self._caller = caller
-        self._impressions = LiveImpressions()
+        self._impressions = LiveImpressions(request.guided)
         self._error: FpdError | None = None
         self._is_committing = False
         self._accepted_at = now()
@@ -89,14 +90,15 @@ class EnrolmentSession:
         if not self._wants_touches:
             return
         refusal = await self._sessions.executors.run(Work.TOUCH, self._impressions.add, probe)
-        if not self.is_open:
+        if not self._wants_touches:
             return
         if refusal is None:
             self._accepted_at = now()
         else:
             self._sessions.readers.show(self.reader, Signal.TRY_AGAIN)
-        taken = min(len(self._impressions.agreeing), self.progress.needed)
-        if taken == self.progress.needed:
+        needed = self._impressions.needed
+        taken = min(len(self._impressions.agreeing), needed)
+        if taken == needed:
             stage = Stage.CHECKING
         else:
             stage = Stage.LIFT if self.reader.report.finger_down else Stage.PLACE
@@ -104,6 +106,8 @@ class EnrolmentSession:
         self._announce(
             stage=stage,
             taken=taken,
+            needed=needed,
+            hint=self._impressions.hint,
             reason=reason,
             advice=_advice(reason),
             quality=probe.verdict.quality,
@@ -138,9 +142,13 @@ class EnrolmentSession:
 
     def check_time(self) -> None:
         wait_s = self.request.wait_s
+        waited_s = now() - self._accepted_at
+        taken = self.progress.taken
         if now() - self.polled_at > SILENCE_S:
             self._fail(Cancelled("The enrolment's client fell silent, and nothing was stored."))
-        elif self._wants_touches and now() - self._accepted_at > wait_s:
+        elif self._wants_touches and taken >= USUAL_TOUCHES and waited_s > min(wait_s, PATIENCE_S):
+            self._announce(stage=Stage.CHECKING, needed=taken, hint=None, reason=None, advice=None)
+        elif self._wants_touches and waited_s > wait_s:
             self._fail(TimedOut(f"No usable touch came in {wait_s:g} s. Nothing was stored."))
 
     @property

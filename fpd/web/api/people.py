@@ -143,9 +143,10 @@ async def enrol_at_reader(
     replace: FromQuery[bool] = False,
     reader: FromQuery[str | None] = None,
     wait_s: WaitS = 60,
+    guided: FromQuery[bool] = False,
 ) -> Stream:
     """Enrols a finger at a reader. Closing the connection cancels it."""
-    return json_lines(request, enrol_live(request.fpd, who, finger, replace, reader, wait_s))
+    return json_lines(request, enrol_live(request.fpd, who, finger, replace, reader, guided, wait_s))
 
 
 @delete("/enrolment", needs=Permission.PEOPLE, status_code=200)

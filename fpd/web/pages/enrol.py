@@ -41,6 +41,7 @@ class Step(Struct, frozen=True, kw_only=True):
     advice: str = ""
     tone: Tone = "plain"
     taken: int = 0
+    needed: int = 3
     quality: int | None = None
     outline: tuple[str, ...] = ()
     other_page: str | None = None  # of the person whose print it is already
@@ -95,7 +96,7 @@ async def enrol_from_files(request: Visit) -> Response[Any]:
 async def _steps(
     fpd: AsyncClient, person: str, finger: Finger, replaces: bool, reader: str | None
 ) -> AsyncGenerator[Step, None]:
-    async with aclosing(enrol_live(fpd, person, finger, replaces, reader)) as steps:
+    async with aclosing(enrol_live(fpd, person, finger, replaces, reader, guided=True)) as steps:
         async for progress in steps:
             if progress.result is None:
                 yield _instruction(progress)
@@ -118,9 +119,10 @@ def _instruction(progress: Progress) -> Step:
     return Step(
         stage=progress.stage,
         title=titles.get(progress.stage, "Checking for duplicates"),
-        advice=progress.advice or "",
+        advice=" ".join(filter(None, [progress.advice, progress.hint])),
         tone="warn" if progress.advice else "good" if progress.taken else "plain",
         taken=progress.taken,
+        needed=progress.needed,
         quality=progress.quality,
         outline=progress.outline,
     )

@@ -35,7 +35,7 @@
     return runs.join("");
   }
 
-  function show({ stage: name, title, advice = "", tone = "plain", taken = 0, quality = null, outline = [], other_page }) {
+  function show({ stage: name, title, advice = "", tone = "plain", taken = 0, needed = 3, quality = null, outline = [], other_page }) {
     const path = outline.length ? pathOf(outline) : "";
     const isStored = STORED.includes(name);
     const hasEnded = ENDED.includes(name);
@@ -45,7 +45,10 @@
     find("instruction").textContent = title;
     find("advice").textContent = advice;
     find("taken").textContent = taken;
-    stage.querySelectorAll(".arc").forEach((arc, index) => arc.classList.toggle("taken", index < taken));
+    find("needed").textContent = needed;
+    stage.querySelectorAll(".arc").forEach((arc, index, arcs) => {
+      arc.classList.toggle("taken", (index + 1) * needed <= taken * arcs.length);
+    });
     find("quality").hidden = quality === null;
     find("quality").querySelector("meter").value = quality ?? 0;
     find("quality").querySelector("b").textContent = quality;
@@ -64,7 +67,8 @@
     const name = stage.dataset.stage;
     if (ENDED.includes(name)) return;
     if (STORED.includes(name)) {
-      show({ stage: "stored", title: "Enrolled, but not tested", advice: problem, tone: "good", taken: 3 });
+      const taken = Number(find("taken").textContent);
+      show({ stage: "stored", title: "Enrolled, but not tested", advice: problem, tone: "good", taken, needed: taken });
     } else if (name === "checking" && !isRefusal) {
       const advice = `${problem ?? ""} The finger may have been stored. See the person's page.`;
       show({ stage: "refused", title: "Interrupted", advice, tone: "bad" });
