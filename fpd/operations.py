@@ -316,13 +316,21 @@ class AsyncOperations(ABC):
         return await self._ask(protocol.GetStatus(), protocol.ServiceStatus)
 
     async def import_records(
-        self, person: str, records: Iterable[Record], replace: bool = False, *, request_id: str = ""
+        self,
+        person: str,
+        records: Record | Image | Iterable[Record | Image],
+        replace: bool = False,
+        *,
+        request_id: str = "",
     ) -> list[Enrolment]:
         """Enrols one person from standard records of minutiae or of images: all their new fingers, or none.
 
+        A record is a path, a file's bytes or an open file, or a `Record`, which can also name its finger.
         Of image records, slaps are passed over, and a finger with no usable print is refused alone.
         """
-        request = protocol.Import(person, list(records), replace, id=request_id)
+        given = [records] if isinstance(records, Record) else as_list(records)  # type: ignore[arg-type]
+        read = [one if isinstance(one, Record) else Record(as_bytes(one)) for one in given]
+        request = protocol.Import(person, read, replace, id=request_id)
         return await self._ask(request, list[Enrolment])
 
     async def export_records(self, person: str) -> list[Record]:

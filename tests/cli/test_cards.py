@@ -83,11 +83,12 @@ def test_the_library_refuses_the_same_and_mixes_images_with_minutiae(tmp_path):
         with pytest.raises(BadRecord, match="record 2: image 2: "):
             engine.import_records("ann", [Record(CARD), Record(CARD.replace(b"IDAT", b"IDAX", 1))])
         with pytest.raises(BadRequest, match="at most 160 images"):
-            engine.import_records("ann", [Record(iso_2005(*[View(BLANK[:2, :2])] * 161))])
-        assert engine.import_records("ann", [Record(iso_2005(view("R1", 0)), "left-ring")])[0]
+            engine.import_records("ann", iso_2005(*[View(BLANK[:2, :2])] * 161))
+        assert engine.import_records("ann", Record(iso_2005(view("R1", 0)), "left-ring"))[0]
         minutiae = engine.export_records("ann")
         engine.delete("ann")
-        enrolled = engine.import_records("bob", [*minutiae, Record(CARD)])
+        (tmp_path / "card.an2").write_bytes(CARD)
+        enrolled = engine.import_records("bob", [*minutiae, tmp_path / "card.an2"])
         assert [one.finger for one in enrolled if one] == ["left-ring", "right-thumb", "left-index"]
 
 

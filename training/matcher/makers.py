@@ -12,12 +12,13 @@ from numpy.typing import NDArray
 from rich.progress import track
 
 from fpd.match.records import FingerView, read_record, write_record
-from fpd.match.template import MAX_MINUTIAE, Kind, Template
+from fpd.match.template import HALF_TURN_STEPS, MAX_MINUTIAE, Kind, Template
 from training.matcher.mindtct import nbis_record, with_standard_header
 from training.matcher.prints import scanner_of, template_of
 from training.prints import ListedPrint
 
 FEW = (12, 25)  # from the least that can be enrolled to what a small sensor or a smart card holds
+DISPLACED_PX = 4.0  # nearly half a ridge period
 CLUTTER_SPREAD_PX = 20.0  # false minutiae gather round true ones, two ridges or so away
 
 
@@ -78,6 +79,17 @@ def plain(extractions: Extractions, rng: np.random.Generator) -> Template:
     return _changed(_changed(exported(extractions, rng), "quality", 0), "kind", Kind.OTHER)
 
 
+def displaced(extractions: Extractions, rng: np.random.Generator) -> Template:
+    """Ours with no qualities, and each kind moved along its ridge, as makers differ on where it lies."""
+    record = _changed(exported(extractions, rng), "quality", 0)
+    minutiae = record.minutiae
+    shifts_px = rng.uniform(-DISPLACED_PX, DISPLACED_PX, len(Kind))[minutiae["kind"]]
+    moves = shifts_px * np.exp(1j * np.pi / HALF_TURN_STEPS * minutiae["angle"])
+    for axis, move, side in (("x", moves.real, record.width), ("y", moves.imag, record.height)):
+        minutiae[axis] = np.rint(minutiae[axis] + move).clip(0, side - 1)
+    return record
+
+
 def misgraded(extractions: Extractions, rng: np.random.Generator) -> Template:
     """Qualities that mean nothing."""
     record = _either(extractions, rng)
@@ -115,4 +127,15 @@ def cluttered(extractions: Extractions, rng: np.random.Generator) -> Template:
     return replace(record, minutiae=rng.permutation(np.concatenate([record.minutiae, false])))
 
 
-MAKERS: tuple[Maker, ...] = (exported, mindtct, coarse, ungraded, plain, misgraded, few, truncated, cluttered)
+MAKERS: tuple[Maker, ...] = (
+    exported,
+    mindtct,
+    coarse,
+    ungraded,
+    plain,
+    displaced,
+    misgraded,
+    few,
+    truncated,
+    cluttered,
+)
