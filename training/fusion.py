@@ -1,4 +1,4 @@
-"""Fits the fusion's exponents and the floors of the class sets to out-of-fold votes."""
+"""Fits the fusion's exponents to out-of-fold votes, and then the floors of the class sets."""
 
 from collections.abc import Iterator, Sequence
 from itertools import combinations
@@ -9,19 +9,18 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.optimize import minimize
 
-from fpd.classify.decision import FLOORS_FILE, Floors, class_sets, likelihoods
+from fpd.classify.decision import FLOORS_FILE
 from fpd.classify.fusion import EXPONENTS_FILE, STACK_FILE, Fusion, Stack, exponents_key, log_factors
 from fpd.classify.odds import softmax
-from fpd.defaults import DEFAULT_EXPERTS, DEFAULT_RULE, EXPERTS, RULES
-from fpd.evaluation.classes import ClassSetCounts
-from fpd.verdict import NATURAL_SHARES
-from training.training_set import TrainingSet, held_out_classifier
-from training.votes import IMITATED_SCANS, FoldVotes, PrintVotes, upright_votes, vote_on_fold
+from fpd.defaults import EXPERTS, RULES
+from training.class_sets import Touches, fit_floors
+from training.hard_touches import PLACINGS
+from training.training_set import Size, TrainingSet, held_out_classifier
+from training.votes import IMITATED_SCANS, FoldVotes, upright_votes, vote_on_fold, vote_on_hard_touches
 
 # An expert that was asked for always has a say, and a lucky one cannot become certain.
 EXPONENT_BOUNDS = 0.1, 4
 TENTED_ADVANTAGE_BOUNDS = 0, 1
-FLOORS = np.geomspace(0.01, 4, 120)  # from keeping nearly every class to keeping only the best
 
 
 def _exponents(factors: NDArray[np.float64], targets: NDArray[np.float64], rule: str) -> list[float]:
@@ -76,43 +75,21 @@ def fit_fusion(folds: Sequence[FoldVotes]) -> Fusion:
     return Fusion(exponents, stack)
 
 
-def fit_floors(voted: Sequence[PrintVotes], fusion: Fusion) -> Floors:
-    """A floor is charged with the misses that the probabilities foretell, or with those seen, if more.
-
-    A pair can miss when either touch leaves out its true class, but in over half of those cases the other
-    errs alike, and they meet. Counts alone are too unsteady to go by, since the few misses in a sample come
-    from two or three fingers.
-    """
-    fingers = [one.listed.finger for one in voted]
-    scanners = [one.listed.source for one in voted]
-    views = [one.view for one in voted]
-    probabilities = np.array([one.fused(fusion, DEFAULT_RULE, DEFAULT_EXPERTS) for one in voted])
-    natural = likelihoods(probabilities) * NATURAL_SHARES
-
-    def risk(floor: float) -> float:
-        sets = class_sets(probabilities, views, floor)
-        foretold = float(natural[~sets].sum()) / len(sets)
-        return max(foretold, ClassSetCounts.of(sets, fingers, scanners).binning().bin_error)
-
-    risks = [round(risk(floor), 6) for floor in FLOORS]
-    return Floors([0.0, *risks], [0.0, *FLOORS.round(4).tolist()])
-
-
-def _held_out_votes(training_set: TrainingSet) -> Iterator[FoldVotes]:
-    for fold in sorted({listed.fold for listed in training_set.rolled}):
-        prints = tuple(p for p in (*training_set.rolled, *training_set.live) if p.fold == fold)
-        yield vote_on_fold(prints, held_out_classifier(training_set.work, fold), training_set.seed)
-
-
 def train(training_set: TrainingSet, folder: Path) -> None:
-    """Without live prints, the floors come from the imitated flat scans of each finger's two impressions."""
-    folds = list(_held_out_votes(training_set))
+    seed = training_set.seed
+    hard_touches = 1 if training_set.size is Size.TRIAL else len(PLACINGS)
+    folds = []
+    voted = []
+    for number in sorted({listed.fold for listed in training_set.rolled}):
+        prints = tuple(p for p in (*training_set.rolled, *training_set.live) if p.fold == number)
+        models = held_out_classifier(training_set.work, number)
+        fold = vote_on_fold(prints, models, seed)
+        folds.append(fold)
+        voted += [*fold.rolled, *fold.live, *vote_on_hard_touches(prints, models, seed, hard_touches)]
     fusion = fit_fusion(folds)
-    live = [one for fold in folds for one in fold.live if not one.fault]
-    imitated = [one for fold in folds for one in fold.imitated]
-    floors = fit_floors(live or imitated, fusion)
-    (folder / EXPONENTS_FILE).write_bytes(msgspec.json.encode(fusion.exponents))
+    floors = fit_floors(Touches.of(voted, fusion))
     (folder / FLOORS_FILE).write_bytes(msgspec.json.encode(floors))
+    (folder / EXPONENTS_FILE).write_bytes(msgspec.json.encode(fusion.exponents))
     np.savez_compressed(
         folder / STACK_FILE,
         votes=fusion.stack.votes.astype(np.float16),

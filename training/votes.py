@@ -1,7 +1,7 @@
 """The votes of held-out experts on the prints of their fold. The fusion and the figures come from these."""
 
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 
@@ -13,14 +13,15 @@ from fpd.classify.decision import View
 from fpd.classify.ensemble import Ensemble
 from fpd.classify.expert import Vote
 from fpd.classify.fusion import Fusion
-from fpd.defaults import EXPERTS
-from fpd.quality.faults import find_fault
+from fpd.defaults import DEFAULT_EXPERTS, EXPERTS
+from fpd.quality.faults import fault_of
+from fpd.quality.skin import Skin
 from fpd.ridges.orientation_field import OrientationField
 from fpd.ridges.ridge_map import map_ridges
 from fpd.verdict import CLASSES, Reason
 from training.augmentation import Variety, impressions_of
+from training.hard_touches import PLACINGS, hard_touch
 from training.prints import ListedPrint
-from training.smudging import restorer
 
 IMITATED_SCANS = 4  # of each rolled print; with one, the luck of the draw moves the class sets
 FLAT_SCAN = Variety(turn_degrees=12, flat_share=1)
@@ -35,6 +36,7 @@ class PrintVotes:
     view: View
     chances: list[float]
     votes: list[dict[str, Vote]]  # without the experts that abstained
+    is_hard: bool = False  # a hard touch that was made from the listed print
 
     def fused(self, fusion: Fusion, rule: str, experts: Collection[str]) -> NDArray[np.float64]:
         chosen = [{name: votes[name] for name in experts if name in votes} for votes in self.votes]
@@ -79,13 +81,31 @@ def vote_on_fold(prints: tuple[ListedPrint, ...], models: Path, seed: int | None
     ensemble = Ensemble(EXPERTS, models)
     fold = FoldVotes([], [], [])
     for listed in track(prints, "Voting", transient=True):
-        ridge_map = map_ridges(listed.frame())
-        flow = restorer().restore(ridge_map)
-        votes = _vote(ensemble, listed, flow, ridge_map.image, find_fault(ridge_map))
+        skin = Skin(map_ridges(listed.frame()))
+        votes = _vote(ensemble, listed, skin.restored, skin.ridge_map.image, fault_of(skin))
         (fold.rolled if listed.labels else fold.live).append(votes)
         if listed.labels and seed is not None:
-            fold.imitated.extend(_vote_on_imitations(ensemble, listed, flow, seed))
+            fold.imitated.extend(_vote_on_imitations(ensemble, listed, skin.restored, seed))
     return fold
+
+
+@cache
+def vote_on_hard_touches(
+    prints: tuple[ListedPrint, ...], models: Path, seed: int, each: int = len(PLACINGS)
+) -> list[PrintVotes]:
+    """With the default experts only. Touches that are rejected, and those of such prints, are left out."""
+    ensemble = Ensemble(DEFAULT_EXPERTS, models)
+    voted = []
+    for listed in track(prints, "Voting on hard touches", transient=True):
+        whole = Skin(map_ridges(listed.frame()))
+        if fault_of(whole):
+            continue
+        rng = listed.rng(seed)
+        for place in PLACINGS[:each]:
+            skin = Skin(map_ridges(hard_touch(whole.ridge_map, whole.restored, place(rng), rng)))
+            if not fault_of(skin):
+                voted.append(replace(_vote(ensemble, listed, skin.restored), is_hard=True))
+    return voted
 
 
 def upright_votes(voted: Sequence[PrintVotes]) -> NDArray[np.float64]:

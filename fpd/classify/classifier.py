@@ -9,7 +9,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
-from fpd.classify.decision import Floors, View, decide
+from fpd.classify.decision import Floors, View, decide, merits
 from fpd.classify.ensemble import Ensemble
 from fpd.classify.expert import SHIPPED_MODELS
 from fpd.classify.fusion import Fusion
@@ -29,7 +29,7 @@ from fpd.quality.skin import Skin, restorer
 from fpd.ridges.orientation_field import OrientationField
 from fpd.ridges.restorer import MODEL as RESTORER_MODEL
 from fpd.ridges.ridge_map import RidgeMap, map_ridges
-from fpd.verdict import Verdict
+from fpd.verdict import CLASSES, Verdict
 from sensor.frame import Frame
 
 
@@ -39,7 +39,7 @@ class Assessment:
 
     verdict: Verdict
     flow: OrientationField  # restored, unless the frame was rejected
-    view: View
+    merits: NDArray[np.float64]  # for each class, the highest floor at which it remains
 
 
 def _check_known(name: str, known: Sequence[str]) -> None:
@@ -106,7 +106,7 @@ class Classifier:
         """Check, restore, classify and rate a print."""
         skin = Skin(ridge_map)
         if fault := fault_of(skin):
-            return Assessment(Verdict.rejected(fault), ridge_map.flow, View(cells=0, below_core=0))
+            return Assessment(Verdict.rejected(fault), ridge_map.flow, np.zeros(len(CLASSES)))
         restored = skin.restored
         assessment = self._assess_flow(restored, ridge_map.image)
         quality = self._rater.rate(Traits.of(restored, ridge_map.spectrum))
@@ -115,5 +115,5 @@ class Classifier:
     def _assess_flow(self, flow: OrientationField, image: NDArray[np.uint8] | None) -> Assessment:
         ways_up = self.ensemble.vote(flow, image)
         probabilities = self._fusion.fuse_ways_up(self._rule, [(way.chance, way.votes) for way in ways_up])
-        view = View.of(ways_up[0].expert_input)
-        return Assessment(decide(probabilities, view, self._floor), flow, view)
+        (class_merits,) = merits(probabilities[None], [View.of(ways_up[0].expert_input)])
+        return Assessment(decide(probabilities, class_merits >= self._floor), flow, class_merits)

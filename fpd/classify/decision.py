@@ -24,9 +24,11 @@ BELOW_CORE_CELLS = 8  # 3 mm: where loops open and whorls close
 BELOW_CORE_WIDTH_CELLS = 9.0  # the sigmas of a Gaussian over that place; empirical
 BELOW_CORE_HEIGHT_CELLS = 5.5
 WELL_PLACED = 0.85  # the share of that place which a common scanner shows
-# The floor falls with these powers of what is seen. They were chosen on live prints.
+# A class's merit rises with these powers of what is hidden. They were chosen on live prints. Other powers,
+# floors for each class and a learned model all searched as much of the gallery for as many misses.
 AREA_CAUTION = 4
 PLACE_CAUTION = 1
+LEAST_SEEN = 1e-12  # so that an empty field is safe to divide by
 
 
 def _gaussian(length: int, centre: float, sigma: float) -> NDArray[np.float64]:
@@ -64,21 +66,20 @@ def likelihoods(probabilities: NDArray[np.float64]) -> NDArray[np.float64]:
     return ratios
 
 
-def class_sets(probabilities: NDArray[np.float64], views: Sequence[View], floor: float) -> NDArray[np.bool_]:
-    """Mark the classes that remain for each print, as (prints, classes)."""
+def merits(probabilities: NDArray[np.float64], views: Sequence[View]) -> NDArray[np.float64]:
+    """Give each class the highest floor at which it remains, as (prints, classes)."""
     cells, below_core = np.array(views, float).T
     seen = np.minimum(cells / WHOLE_PATTERN_CELLS, 1) ** AREA_CAUTION
     seen *= np.minimum(below_core / WELL_PLACED, 1) ** PLACE_CAUTION
-    likely_enough = likelihoods(probabilities) >= floor * seen[:, None]
     rank = np.argsort(np.argsort(-probabilities, axis=1), axis=1)
     fewest_classes = np.where(cells < FRAGMENT_CELLS, 2, 1)
     always_kept = rank < fewest_classes[:, None]
-    return np.asarray(likely_enough | always_kept)
+    return np.where(always_kept, np.inf, likelihoods(probabilities) / np.maximum(seen, LEAST_SEEN)[:, None])
 
 
 @dataclass(frozen=True)
 class Floors:
-    """For each tolerated bin error, ascending, the likelihood from which a class remains."""
+    """For each tolerated bin error, ascending, the merit from which a class remains."""
 
     bin_errors: list[float]
     floors: list[float]
@@ -91,9 +92,8 @@ class Floors:
         return float(np.interp(bin_error, self.bin_errors, self.floors))
 
 
-def decide(probabilities: Vote, view: View, floor: float) -> Verdict:
-    """Make the verdict for one print, with its likeliest class first."""
-    (remain,) = class_sets(probabilities[None], [view], floor)
+def decide(probabilities: Vote, remain: NDArray[np.bool_]) -> Verdict:
+    """Make the verdict for one print from the classes that remain, with the likeliest first."""
     candidates = tuple(CLASSES[index] for index in np.argsort(-probabilities) if remain[index])
     shown: dict[HenryClass, float] = dict(zip(CLASSES, probabilities.round(6).tolist(), strict=True))
     status = Status.ACCEPTED if len(candidates) == 1 else Status.AMBIGUOUS

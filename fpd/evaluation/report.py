@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fpd.classify.classifier import Classifier
-from fpd.classify.decision import Floors, View, class_sets
+from fpd.classify.decision import Floors
 from fpd.evaluation.classes import Binning, ClassSetCounts
 from fpd.evaluation.errors import Curve, Trials
 from fpd.evaluation.matching import KnownPrint, compare_pairs, identification_rates, search_ranks
@@ -36,7 +36,7 @@ class ExaminedSpecimen(NamedTuple):
     specimen: Specimen
     verdict: Verdict
     template: Template | None  # None if a search would answer `retry`
-    view: View
+    merits: NDArray[np.float64]  # as in Assessment
 
 
 @dataclass(frozen=True)
@@ -115,10 +115,10 @@ def _examine(specimen: Specimen, frame: Frame, classifier: Classifier) -> Examin
     ridge_map = map_ridges(frame)
     assessment = classifier.assess(ridge_map)
     if assessment.verdict.status is Status.REJECTED:
-        return ExaminedSpecimen(specimen, assessment.verdict, None, assessment.view)
+        return ExaminedSpecimen(specimen, assessment.verdict, None, assessment.merits)
     template = extract_template(ridge_map, assessment.flow)
     usable = template if template.is_searchable else None
-    return ExaminedSpecimen(specimen, assessment.verdict, usable, assessment.view)
+    return ExaminedSpecimen(specimen, assessment.verdict, usable, assessment.merits)
 
 
 def make_report(
@@ -165,8 +165,7 @@ def _classification(answers: list[tuple[HenryClass, HenryClass | None]]) -> Clas
 
 
 def _class_sets(prints: list[ExaminedSpecimen], floor: float) -> NDArray[np.bool_]:
-    probabilities = np.array([[one.verdict.probabilities[label] for label in CLASSES] for one in prints])
-    return class_sets(probabilities, [one.view for one in prints], floor)
+    return np.array([one.merits for one in prints]) >= floor
 
 
 def _partitioning(prints: list[ExaminedSpecimen], floors: Floors, tolerated: float) -> Partitioning | None:

@@ -28,6 +28,8 @@ FIRM_PERCENTILE = 90
 MIN_FIRM_CONTRAST = 6.0
 
 MIN_CELLS = 220  # 36 mm², a third of the smallest common scanner
+MAX_SCRAP_CELLS = 300  # the mask of a smaller print reaches this, as its rim has contrast too
+SCRAP_COMPANY = 0.25  # times its area; with more contrast beside it, a scrap is part of something else
 MAX_FINGER_CELLS = 10_000  # 17 cm², more than a rolled thumb with the writing round it
 MAX_STRAIGHTNESS = 0.96  # straighter ridges are the tip or the side of a finger, and show no pattern
 
@@ -102,10 +104,22 @@ def _is_a_finger(ridge_map: RidgeMap, patch: NDArray[np.bool_]) -> bool:
     return is_curved and measure_spectrum(ridge_map.image, patch).ridged >= PLAINLY_RIDGED
 
 
+def _is_a_scrap(skin: Skin) -> bool:
+    """Tell whether the frame shows only a few ridges: too few for the restorer, but plain in the spectrum."""
+    ridge_map = skin.ridge_map
+    if not 0 < skin.cells < MAX_SCRAP_CELLS or ridge_map.spectrum.ridged < PLAINLY_RIDGED:
+        return False
+    is_firm = ridge_map.response.contrast > ridge_map.response.contrast[ridge_map.flow.mask].max() / 2
+    is_all_there_is = np.count_nonzero(is_firm & ~ridge_map.flow.mask) < SCRAP_COMPANY * skin.cells
+    return bool(is_all_there_is) and not _is_too_faint(ridge_map)
+
+
 def _why_no_ridges(skin: Skin) -> Reason:
     """Say what a frame holds instead, whose largest patch has no ridges."""
     ridge_map = skin.ridge_map
     contrast = ridge_map.response.contrast
+    if _is_a_scrap(skin):
+        return _why_too_small(ridge_map.flow.mask, ridge_map.flow.centre)
     is_drawn = skin.cells > MIN_CELLS and skin.is_too_regular
     may_be_a_print = not is_drawn and np.count_nonzero(contrast > MIN_CONTRAST) > MIN_CELLS / 2
     if may_be_a_print and (is_a_print_when_reduced(ridge_map) or is_a_print_when_enlarged(ridge_map)):

@@ -28,6 +28,7 @@ BROKEN = 0.25  # lines from different places have less
 INVERTED = -0.5  # only those of a drawn pattern have less
 CLEARLY_MORE = 0.2
 LEAST_SHIFT_PX = 12  # a swipe scanner's stitching slips by less
+LEAST_SWINGS = 12  # times its range, that a line across ridges rises and falls in all
 LEAST_CUTS = 4  # a crease or the edge of a card makes one or two
 HARMLESS_OFFSET = 0.1  # of a row, by which a header that was taken for pixels may shift an image
 SAMPLE_ROWS = 16  # one in so many is enough to judge the grey levels
@@ -61,10 +62,23 @@ def _has_swapped_nibbles(rows: Pixels) -> bool:
 
 
 def _has_broken_rows(rows: Pixels) -> bool:
+    """A tear runs on from the end of one row into the next, which is the other way in a mirrored frame."""
+    places = _find_breaks(rows)
+    if not places:
+        return False
+    mirrored = np.asarray(cv2.flip(rows, 1), np.uint8)
+    return _are_damage(rows, places) or _are_damage(mirrored, _find_breaks(mirrored))
+
+
+def _find_breaks(rows: Pixels) -> list[int]:
+    return find_breaks(rows, LEAST_STEP, BREAK, BEYOND_A_SKIP)
+
+
+def _are_damage(rows: Pixels, breaks: list[int]) -> bool:
     """Look for a tear, as after lost bytes, or for many cuts, as between shuffled blocks."""
     width = rows.shape[1]
     cuts = 0
-    for place in find_breaks(rows, LEAST_STEP, BREAK, BEYOND_A_SKIP):
+    for place in breaks:
         top, _, upper, lower, _, bottom = rows.ravel()[place - 3 * width : place + 3 * width].reshape(
             6, width
         )
@@ -95,7 +109,7 @@ def _wraps_round(lines: Pixels) -> bool:
     """
     first, last = lines[0], lines[-1]
     for end, start in (last[:-1], first[1:]), (last[1:], first[:-1]):  # the frame may be mirrored
-        if correlate(end, start) < SMOOTH:
+        if correlate(end, start) < SMOOTH or not _crosses_ridges(end):
             continue
         usual_step = (_step(first, lines[1]) + _step(last, lines[-2])) / 2
         reach = int(HARMLESS_OFFSET * len(lines))
@@ -103,6 +117,11 @@ def _wraps_round(lines: Pixels) -> bool:
         if _step(end, start) < SEAMLESS * usual_step and all(correlate(*pair) > UNBROKEN for pair in rims):
             return True
     return False
+
+
+def _crosses_ridges(line: Pixels) -> bool:
+    """The shading at opposite edges of a round window is alike too, but it rises and falls only once."""
+    return _step(line[1:], line[:-1]) * len(line) > LEAST_SWINGS * int(np.ptp(line))
 
 
 def _step(one: Pixels, other: Pixels) -> float:

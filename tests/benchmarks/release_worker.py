@@ -67,6 +67,13 @@ def scores(probes, enrolled, wanted):
     return np.array([score(query.examine([entry]))[0] if query and entry else 0 for query, entry in pairs])
 
 
+def classes(frame, bin_error=None):
+    """The reason to reject, or else the classes. The default setting is the tree's own."""
+    chosen = classifier() if bin_error is None else classifier(bin_error=bin_error)
+    verdict = chosen.classify(Frame(*frame))
+    return verdict.reason and str(verdict.reason), "".join(verdict.candidates)
+
+
 if __name__ == "__main__":
     cv2.setNumThreads(1)
     while sys.stdin.buffer.peek():

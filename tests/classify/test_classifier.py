@@ -1,3 +1,4 @@
+import shutil
 import weakref
 
 import cv2
@@ -5,6 +6,7 @@ import numpy as np
 import pytest
 
 from fpd.classify.classifier import Classifier
+from fpd.classify.decision import FLOORS_FILE
 from fpd.classify.expert import SHIPPED_MODELS
 from fpd.classify.expert_input import ExpertInput
 from fpd.classify.experts.fingercode import FingercodeExpert, fingercode
@@ -119,6 +121,13 @@ def test_the_version_follows_the_settings(classifier):
     others = [Classifier(["orientation-net"]), Classifier(rule="mean"), Classifier(bin_error=0.02)]
     assert len({each.version for each in (classifier, *others)}) == 4
     assert Classifier().version == classifier.version
+
+
+def test_the_version_follows_the_floors_so_that_a_gallery_is_refiled(classifier, tmp_path):
+    models = shutil.copytree(SHIPPED_MODELS, tmp_path / "models")
+    assert Classifier(models=models).version == classifier.version
+    (models / FLOORS_FILE).write_text('{"bin_errors": [0, 1], "floors": [0, 1]}')
+    assert Classifier(models=models).version != classifier.version
 
 
 @pytest.mark.parametrize("setting", [{"experts": ["oracle"]}, {"rule": "vote"}, {"bin_error": float("nan")}])

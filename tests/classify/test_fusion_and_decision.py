@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from fpd.classify.decision import Floors, View, class_sets
+from fpd.classify.decision import Floors, View, merits
 from fpd.classify.expert import SHIPPED_MODELS
 from fpd.classify.expert_input import ExpertInput
 from fpd.classify.fusion import Fusion, Stack
@@ -41,7 +41,7 @@ def test_stacking_learns_that_an_expert_confuses_two_classes():
 def test_tolerating_less_bin_error_never_drops_a_class(vote, cells, below_core, one, other):
     floors = Floors.load(SHIPPED_MODELS)
     wide, narrow = (
-        class_sets(vote[None], [View(cells, below_core)], floors.at(e))[0] for e in sorted((one, other))
+        merits(vote[None], [View(cells, below_core)])[0] >= floors.at(e) for e in sorted((one, other))
     )
     assert (wide >= narrow).all()
     assert vote[narrow].max() == vote.max()
@@ -52,7 +52,7 @@ def test_the_less_of_a_finger_is_seen_the_more_classes_remain():
     smaller = [View(cells, 1) for cells in (1500, 800, 550, 140)]
     higher = [View(1500, below_core) for below_core in (0.9, 0.4, 0.08, 0.005)]
     for views in smaller, higher:
-        assert class_sets(vote, views, 0.4).sum(axis=1).tolist() == [1, 2, 3, 5]
+        assert (merits(vote, views) >= 0.4).sum(axis=1).tolist() == [1, 2, 3, 5]
 
 
 def test_a_view_counts_the_ridges_below_the_core_and_not_those_above():

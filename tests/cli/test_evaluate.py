@@ -48,7 +48,7 @@ def test_named_fingers_and_class_folders_give_every_figure_and_the_plot(fingers,
         0,
     )
     assert matching["rank_1"] == pytest.approx(2 / 3)
-    assert report["partitioning"]["recommended_bin_error"] == 0.005
+    assert report["partitioning"]["recommended_bin_error"] == 0.002
     assert all(
         title in (tmp_path / "curves.svg").read_text() for title in ("DET", "CMC", "penetration", "Classes")
     )
@@ -60,7 +60,7 @@ def test_figures_are_printed_without_matplotlib_and_past_a_broken_file(fingers, 
     save(fingers, "logo.png", pixels_of("L1"))
     result = run(fingers)
     assert result.exit_code == 1
-    assert all(text in result.stdout for text in ("EER: 0.00%", "Rank-1", "Recommended: bin_error = 0.005"))
+    assert all(text in result.stdout for text in ("EER: 0.00%", "Rank-1", "Recommended: bin_error = 0.002"))
     assert all(text in result.stderr for text in ("L1_9.png", "logo.png: left out", "pip install matplotlib"))
     assert not (tmp_path / "fpd-evaluation.png").exists()
 

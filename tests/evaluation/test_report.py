@@ -17,7 +17,7 @@ def test_the_experts_are_asked_once_for_a_print():
     with patch.object(classifier.ensemble, "vote", wraps=classifier.ensemble.vote) as vote:
         examined = examine_specimen(SPECIMEN, draw_print("L", 1), classifier)
     assert vote.call_count == 1
-    assert examined.view.cells > 1000
+    assert examined.merits.argmax() == 2  # the left loop
 
 
 @pytest.mark.parametrize("frame", [draw_print("W", 1), draw_blank()], ids=["print", "blank"])

@@ -9,6 +9,7 @@ from fpd.ridges.ridge_map import map_ridges
 from fpd.verdict import Reason
 from sensor.frame import Frame
 from sensor.synthetic.prints import draw_print
+from tests.quality import imitations
 
 Y, X = np.indices((360, 320))
 
@@ -153,3 +154,38 @@ def test_a_tiny_frame_is_rejected(height, width, seed):
 
 def test_every_reason_has_advice():
     assert all(reason.advice.endswith(".") for reason in Reason)
+
+
+@pytest.mark.parametrize("spoil", [imitations.speckled, imitations.grainy, imitations.dry, imitations.wet])
+@pytest.mark.parametrize("pattern", "ALW")
+def test_a_noisy_dry_or_wet_print_is_used(pattern, spoil):
+    assert fault(spoil(draw_print(pattern, 1).pixels, np.random.default_rng(0))) is None
+
+
+@pytest.mark.parametrize("rows", [24, 32, 48])
+@pytest.mark.parametrize("top", [10, 100, 220])
+def test_a_strip_of_sharp_ridges_is_too_small_and_not_without_ridges(top, rows):
+    assert fault(middle("L", 1)[top : top + rows]) is Reason.TOO_SMALL
+
+
+def test_a_fingertip_that_peeps_over_the_edge_is_told_to_move():
+    pixels = np.full(X.shape, 240)
+    pixels[-32:, 110:210] = middle("L", 1)[20:52, 55:155]
+    assert fault(pixels) is Reason.MOVE_UP
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_sliver_of_the_next_finger_is_passed_over_but_four_fingers_are_not(seed):
+    rng = np.random.default_rng(seed)
+    prints = [draw_print(pattern, seed).pixels for pattern in "WLRA"]
+    rolled = [imitations.scaled(pixels, 1.25) for pixels in prints[:2]]
+    assert fault(imitations.with_a_sliver(*rolled, rng)) is None
+    assert fault(imitations.slap(prints, rng)) is Reason.SEVERAL_FINGERS
+
+
+@pytest.mark.parametrize(
+    "draw", [imitations.memory_dump, imitations.noise, imitations.writing, imitations.pattern]
+)
+def test_what_is_no_print_is_rejected(draw):
+    rng = np.random.default_rng(0)
+    assert all(fault(draw(rng)) for _ in range(8))

@@ -1,35 +1,42 @@
 """Brings docs/accuracy.md up to date, from the held-out models of a run."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from fpd.classify.classifier import Classifier
 from fpd.classify.decision import Floors
-from fpd.classify.expert import SHIPPED_MODELS
 from fpd.classify.fusion import Fusion
+from training.class_sets import Touches
 from training.corpus import Corpus
 from training.results import live, rolled
 from training.results.page import Table, fill
 from training.results.robustness import robustness
 from training.results.scores import Scores
 from training.training_set import held_out_classifier
-from training.votes import FoldVotes, vote_on_fold
+from training.votes import FoldVotes, vote_on_fold, vote_on_hard_touches
 
 CHANGED_PART = "live.csv test"  # the prints that the table of robustness changes
 
 
+def _held_out_scanners(fold: FoldVotes, models: Path) -> Iterator[live.Scanner]:
+    fusion = Fusion.load(models)
+    hard = vote_on_hard_touches(tuple(one.listed for one in fold.live), models, seed=0)
+    for name in {one.listed.source for one in fold.live}:
+        real = [one for one in fold.live if one.listed.source == name]
+        if not all(one.fault for one in real):
+            touches = Touches.of(real + [one for one in hard if one.listed.source == name], fusion)
+            yield live.Scanner(name, len(real), touches, Floors.load(models))
+
+
 def _live_tables(votes: Mapping[int, FoldVotes], models: Mapping[int, Path]) -> dict[str, Table]:
-    shipped_floors = Floors.load(SHIPPED_MODELS)
-    found: live.ClassSets = []
-    with_shipped_floor: live.ClassSets = []
-    for fold, folder in models.items():
-        fusion = Fusion.load(folder)
-        found += live.find_class_sets(votes[fold].live, fusion, Floors.load(folder))
-        with_shipped_floor += live.find_class_sets(votes[fold].live, fusion, shipped_floors)
-    if not found:
+    scanners = [scanner for fold in models for scanner in _held_out_scanners(votes[fold], models[fold])]
+    if not scanners:
         return {}
-    tables = {"live-train": live.binning(found, with_shipped_floor)}
-    to_change = [listed for listed, _ in found if listed.part == CHANGED_PART]
+    scanners.sort(key=lambda scanner: scanner.name)
+    tables = {"scanners": live.binning(scanners), "settings": live.settings(scanners)}
+    to_change = [
+        one.listed for fold in votes.values() for one in fold.live if one.listed.part == CHANGED_PART
+    ]
     if to_change:
         classifiers = {fold: Classifier(models=folder) for fold, folder in models.items()}
         tables["robustness"] = robustness(to_change, classifiers)
