@@ -21,7 +21,7 @@ class Trouble(NamedTuple):
 def span(seconds: float) -> str:
     for unit, length in UNITS:
         if seconds >= 2 * length:
-            return f"{seconds // length:.0f} {unit}s"
+            return f"{seconds / length:.0f} {unit}s"
     return f"{seconds:.0f} s"
 
 
@@ -59,6 +59,13 @@ def troubles(status: ServiceStatus) -> Iterator[Trouble]:
         )
     elif site.problem:
         yield Trouble(True, "Changes do not reach the replicas", site.problem)
+    elif site.last_contact_s and site.last_contact_s > LAG_S:
+        yield Trouble(
+            False, f"This replica has been behind for {span(site.last_contact_s)}", "It is catching up."
+        )
+    if site.replicas and not site.problem and all(replica.is_away for replica in site.replicas):
+        remedy = "If one was promoted on another NATS server, set `nats` here to that server, and restart."
+        yield Trouble(False, "No replica is heard", remedy)
     for replica in site.replicas:
         yield from _of_replica(replica)
     boards = defaultdict(list)

@@ -6,7 +6,7 @@ the transaction that makes it, so the unsent items are its outbox. A replica not
 
 import secrets
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass
 from enum import IntEnum
 from typing import NamedTuple
@@ -36,12 +36,16 @@ class Urgency(IntEnum):
     WITHDRAWAL = 0
     CHANGE = 1
     NEW_PRINTS = 2
-    AGAIN = 3
-    PRINTS_AGAIN = 4
+    WITHDRAWAL_AGAIN = 3
+    AGAIN = 4
+    PRINTS_AGAIN = 5
 
 
 class Version(NamedTuple):
-    """`number` follows the clock, so that a primary whose disk was set back gives none twice."""
+    """`number` follows the clock, so that a primary whose disk was set back gives none twice.
+
+    It outlasts its term, so that a replica can tell when a new primary knows less than it does.
+    """
 
     term: int
     number: int
@@ -78,6 +82,9 @@ class Membership(msgspec.Struct, frozen=True, kw_only=True):
     offline_s: float = 0.0
     contact: Contact | None = None
     was_whole: bool = False  # a replica has had all of the primary's items at one time
+    kept: dict[str, int] = {}  # withdrawals that a replica knows and its primary does not, with their numbers
+    newest: int = 0  # the highest number that a replica has applied
+    promoted_at: int = 0  # on the scale of those numbers
     why_fenced: str = ""
 
     def refusal(self) -> NotPrimary | None:
@@ -98,6 +105,10 @@ def prints_item(person: str, finger: Finger) -> str:
 
 def group_item(group: str) -> str:
     return f"{GROUP} {group}"
+
+
+def number_now() -> int:
+    return time.time_ns() // 1_000_000
 
 
 def next_tenure(after_term: int) -> int:
@@ -171,7 +182,7 @@ class Sharing:
                     self.note_item(prints, membership, Urgency.NEW_PRINTS)
 
     def note_item(self, item: str, membership: Membership, urgency: Urgency) -> None:
-        number = max(self.version(item).number + 1, time.time_ns() // 1_000_000)
+        number = max(self.version(item).number + 1, number_now())
         self.put(item, Version(membership.term, number), urgency)
 
     def unsent(self, limit: int) -> list[tuple[str, Version]]:
@@ -183,14 +194,14 @@ class Sharing:
         )
         return [(item, Version(term, number)) for item, term, number in rows]
 
-    def count_unsent(self, least_urgent: Urgency = Urgency.PRINTS_AGAIN) -> int:
-        return int(
-            self.db.execute("select count(*) from shared where unsent <= ?", [least_urgent]).fetchone()[0]
-        )
+    def count_unsent(self) -> int:
+        return int(self.db.execute("select count(*) from shared where unsent not null").fetchone()[0])
 
     def has_unsent_changes(self) -> bool:
         """Leaves out what is only being sent again."""
-        return bool(self.db.execute("select 1 from shared where unsent not null and number > 0").fetchone())
+        return bool(
+            self.db.execute("select 1 from shared where unsent <= ?", [Urgency.NEW_PRINTS]).fetchone()
+        )
 
     def mark_sent(self, sent: Iterable[tuple[str, Version]]) -> None:
         """An item that has changed again stays unsent."""
@@ -204,29 +215,32 @@ class Sharing:
         self.db.execute(
             f"""update shared set unsent = case
                 when {_IS_PRINTS} then {Urgency.PRINTS_AGAIN}
-                when item not glob '{PERSON} *' then {Urgency.CHANGE}
+                when item not glob '{PERSON} *' then {Urgency.WITHDRAWAL_AGAIN}
                 when not (select suspended from people where id = substr(item, {len(PERSON) + 2}))
-                then {Urgency.AGAIN} else {Urgency.CHANGE} end
+                then {Urgency.AGAIN} else {Urgency.WITHDRAWAL_AGAIN} end
             where unsent is null"""
         )
         membership = replace(membership, store=secrets.token_hex(8), position=0, prints_position=0)
         self.save(membership)
         return membership
 
-    def begin_term(self, membership: Membership, also: Iterable[str] = ()) -> Membership:
-        """Makes this gallery the whole truth for the term. What only `also` has counts as deleted."""
-        self._list_everything(membership.term, also)
+    def begin_term(self, membership: Membership) -> Membership:
+        """Makes this gallery the whole truth for the term. An item that it lacks counts as deleted."""
+        self._list_everything(membership.term)
         membership = self.send_again(membership)
+        weight = f"(1 + number % {TALLY_MODULUS})"
         self.db.execute(
             "update membership set (rights, prints) ="
-            f" (select sum(not {_IS_PRINTS}), sum({_IS_PRINTS}) from shared)"
+            f" (select sum({weight} * (not {_IS_PRINTS})), sum({weight} * ({_IS_PRINTS})) from shared)"
         )
         return membership
 
     def begin_following(self, membership: Membership) -> None:
         """The site's version of every item will replace this gallery's."""
         self._list_everything(term=0)
-        self.save(replace(membership, store="", position=0, prints_position=0, contact=None, was_whole=False))
+        self.db.execute("update shared set number = 0 where number > 0")
+        unread = replace(membership, store="", position=0, prints_position=0)
+        self.save(replace(unread, contact=None, was_whole=False, newest=0, kept={}))
         self.reset_tallies()
 
     def reset_tallies(self) -> None:
@@ -234,9 +248,11 @@ class Sharing:
         self.db.execute(f"delete from shared where {_IS_PRINTS}")
         self.db.execute("update membership set rights = 0, prints = 0")
 
-    def items(self) -> Iterator[str]:
-        """All but prints."""
-        return (item for (item,) in self.db.execute(f"select item from shared where not {_IS_PRINTS}"))
+    def adopt_numbers(self, other: "Sharing") -> None:
+        """Another gallery's, in place of its own."""
+        self.db.execute("delete from shared")
+        numbers = other.db.execute(f"select item, number from shared where not {_IS_PRINTS}")
+        self.db.conn.executemany("insert into shared values (?, 0, ?, null, x'')", numbers)
 
     def older_than(self, term: int, limit: int) -> list[str]:
         rows = self.db.execute("select item from shared where term < ? limit ?", (term, limit))
@@ -246,11 +262,10 @@ class Sharing:
         """Of an earlier term."""
         self.db.execute("delete from shared where item = ?", [item])
 
-    def _list_everything(self, term: int, also: Iterable[str] = ()) -> None:
+    def _list_everything(self, term: int) -> None:
         self.db.execute(f"delete from shared where {_IS_PRINTS}")
-        self.db.execute("update shared set term = ?, number = 0, unsent = null, listed = x''", [term])
+        self.db.execute("update shared set term = ?, unsent = null, listed = x''", [term])
         insert = f"insert or ignore into shared select *, {term:d}, 0, null, x'' from"
-        self.db.conn.executemany(f"{insert} (select ?)", ([item] for item in also))
         self.db.execute(f"{insert} (select '{SETTINGS}')")
         self.db.execute(f"{insert} (select '{GROUP} ' || id from groups)")
         self.db.execute(f"{insert} (select '{PERSON} ' || id from people)")
@@ -261,13 +276,16 @@ def carry_over(live: Sharing, staged: Sharing, is_live_empty: bool) -> None:
     """Gives a backup that is about to replace a gallery that gallery's place in its site."""
     own = live.membership()
     backed_up = staged.membership()
-    staged.leave()
     if backed_up and backed_up.site and (not own or (is_live_empty and own.site != backed_up.site)):
         staged.save(Membership(role=Role.CANDIDATE, site=backed_up.site, term=backed_up.term))
-    elif own and own.role is Role.PRIMARY:
-        staged.begin_term(replace(own, term=own.term + 1), also=live.items())
     elif own:
-        staged.save(own)
+        staged.adopt_numbers(live)
+        if own.role is Role.PRIMARY:
+            staged.begin_term(replace(own, term=own.term + 1))
+        else:
+            staged.save(own)
+    else:
+        staged.leave()
 
 
 def _weight(version: Version) -> int:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from fpd.access import Group
 from fpd.events import Alarm, AnyEvent, ScannerState
-from fpd.protocol import OutputStatus, ReaderStatus, ServiceStatus
+from fpd.protocol import OutputStatus, ReaderStatus, Role, ServiceStatus
 from fpd.troubles import troubles
 from fpd.web.wording import Tone, describe
 
@@ -23,7 +23,8 @@ class Concern:
 def concerns(status: ServiceStatus, alarms: Sequence[AnyEvent], groups: Sequence[Group]) -> list[Concern]:
     """The worst first."""
     found = [*_of_service(status), *(each for reader in status.readers for each in _of_reader(reader))]
-    known = set(status.reader_names)
+    is_replica = status.replication is not None and status.replication.role is not Role.PRIMARY
+    known = set() if is_replica else set(status.reader_names)  # a replica knows only its own
     for group in groups:
         if known and (unknown := sorted(set(group.readers) - known)):
             title = f"The group {group.name} names an unknown reader: {', '.join(unknown)}"

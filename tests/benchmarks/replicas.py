@@ -29,12 +29,11 @@ def servers_cpu_s(site):
     return cpu_s(*(server.process.pid for server in site.servers))
 
 
-def withdrawal_s(hub, replicas, person):
-    """From the request at the primary until the last replica has the suspension."""
+def withdrawal_s(hub, replica, person):
+    """From the request at the primary until the replica has the suspension."""
     started = time.monotonic()
     hub.client.suspend(person)
-    for replica in replicas:
-        until(lambda replica=replica: replica.client.person(person).suspended, every_s=0.002)
+    until(lambda: replica.client.person(person).suspended, every_s=0.002)
     return time.monotonic() - started
 
 
@@ -48,7 +47,7 @@ def fill(site, people):
     write_gallery(hub.gallery, Fill(people))
     started = time.monotonic()
     hub.up()
-    until(lambda: not hub.site.behind and not hub.site.problem, PATIENCE_S, every_s=0.5)
+    until(lambda: not hub.site.behind and not hub.site.problem, PATIENCE_S, every_s=2)
     sent_s = servers_cpu_s(site)
     print(
         f"{people:,} people are in NATS after {time.monotonic() - started:.0f} s "
@@ -56,22 +55,23 @@ def fill(site, people):
     )
     started = time.monotonic()
     gate = site.board("gate", has_links=False).up()
-    until(lambda: hub.site.replicas and not hub.site.replicas[0].behind, PATIENCE_S, every_s=0.5)
+    until(lambda: hub.site.replicas and not hub.site.replicas[0].behind, PATIENCE_S, every_s=2)
     ready_s = time.monotonic() - started
     assert gate.client.status().gallery.templates == people and not gate.site.out_of_date
     print(
         f"A new replica has them after {ready_s:.0f} s "
         f"(CPU: replica {cpu_s(gate.matcher.pid):.0f} s, NATS {servers_cpu_s(site) - sent_s:.0f} s)"
     )
-    print("A suspension:", spread([withdrawal_s(hub, [gate], f"person {number}") for number in range(20)]))
+    print("A suspension:", spread([withdrawal_s(hub, gate, f"person {number}") for number in range(20)]))
     gate.down(kill=False)
     hub.down(kill=False)
     key = site.new_key("second.key")
     hub.up(site_key=key)
     gate.up(site_key=key)
+    until(lambda: not gate.site.problem, every_s=0.5)
     times = []
     while hub.site.behind and len(times) < 50:
-        times.append(withdrawal_s(hub, [gate], f"person {people - 1 - len(times)}"))
+        times.append(withdrawal_s(hub, gate, f"person {people - 1 - len(times)}"))
         time.sleep(0.5)
     if times:
         print("A suspension while all is sent again:", spread(times))
@@ -84,7 +84,13 @@ def many(site, people):
     for number in range(20):
         hub.client.edit(f"person {number}", name="Somebody")
     site.settle(hub, *replicas)
-    times = [withdrawal_s(hub, replicas, f"person {number}") for number in range(20)]
+    times = []
+    for number in range(20):  # by the replicas' audit logs, since asking twenty would take longer
+        started = time.time()
+        hub.client.suspend(f"person {number}")
+        time.sleep(1)
+        site.settle(hub, *replicas)
+        times.append(max(each.client.latest_audit(limit=1)[0].time for each in replicas) - started)
     print(f"A suspension reaches the last of {REPLICAS} replicas:", spread(times))
     pids = hub.matcher.pid, replicas[0].matcher.pid
     before = [cpu_s(pid) for pid in pids]

@@ -203,7 +203,8 @@ class Board(Rig):
                 (row.person, row.finger, row.enrolled_at, tables.templates.features(row).template)
                 for row in tables.templates.every()
             )
-            return list(tables.people.every()), templates, tables.groups.every(), tables.directions.every()
+            people = sorted(tables.people.every(), key=lambda row: row.id)
+            return people, templates, tables.groups.every(), tables.directions.every()
 
 
 class Site(ExitStack):
@@ -277,11 +278,12 @@ class Site(ExitStack):
             for other in range(number + 1, len(ports)):
                 self.routes[number, other] = self.enter_context(closing(Link(ports[other])))
             dialled = [link.port for (source, _), link in self.routes.items() if source == number] or [closed]
-            routes = ", ".join(f'"nats://127.0.0.1:{port}"' for port in dialled)
+            routes = ", ".join(f'"nats://route:secret@127.0.0.1:{port}"' for port in dialled)
             server.settings += f"""
                 server_name: n{number}
                 cluster {{
                     name: fpd, listen: "127.0.0.1:{ports[number]}", advertise: "127.0.0.1:{closed}"
+                    authorization {{ user: route, password: secret }}
                     routes: [{routes}]
                 }}
             """

@@ -84,6 +84,38 @@ def test_a_replica_is_promoted_on_a_new_server_or_leaves_the_site(site, hub, gat
     yard.enrol("dora", "L9")
 
 
+def test_promoting_a_replica_that_missed_withdrawals_gives_no_right_back(site, hub, gate):
+    hub.enrol("dora", "L9")
+    hub.client.set_group("staff")
+    hub.client.edit("dora", groups=["staff"])
+    yard = site.board("yard").up()
+    site.settle(hub, gate, yard)
+    gate.down()
+    hub.client.suspend("alice")
+    hub.client.delete("bob")
+    hub.client.set_group("staff", readers=["hub"])
+    site.settle(hub, yard)
+    hub.down()
+    site.server.stop()
+    shutil.rmtree(site.server.store)
+    site.server.start()
+    until(lambda: "No primary has published" in (yard.site.problem or ""))
+    with pytest.raises(BadRequest, match="yard has later changes"):
+        gate.up().client.promote()
+
+    gate.client.promote(force=True)
+    until(lambda: [gate.answer("L1"), gate.answer("W7")] == ["suspended"] * 2)
+    until(lambda: yard.answer("W7") == "suspended")
+    until(lambda: "withholds" in (gate.site.replicas[0].problem or ""))
+    assert yard.answer("L9") == "wrong_reader"
+    assert "reinstate" not in [entry.action for entry in yard.client.audit()]
+    gate.client.set_group("staff", readers=["gate"])
+    gate.client.reinstate("bob")
+    site.settle(gate, yard)
+    assert [yard.answer(finger) for finger in ("L1", "W7", "R4")] == ["suspended", "match", "match"]
+    until(lambda: not gate.site.replicas[0].problem and not gate.site.replicas[0].behind)
+
+
 def test_a_store_that_was_set_back_wiped_or_purged_is_filled_again(site, hub, gate):
     site.server.stop(kill=False)
     shutil.copytree(site.server.store, earlier := site.folder / "earlier")
@@ -145,7 +177,11 @@ def test_a_restore_reaches_the_replicas_and_gives_no_right_back(site, hub, gate)
     assert gate.answer("W7") == "suspended"
     spare.client.promote(force=True)
     site.settle(spare, gate)
-    assert (gate.answer("W7"), gate.answer("W3")) == ("match", "no_match")
+    assert (spare.answer("W7"), gate.answer("W7"), gate.answer("W3")) == (
+        "suspended",
+        "suspended",
+        "no_match",
+    )
 
 
 def test_a_primary_whose_file_was_set_back_publishes_nothing(site, hub, gate):

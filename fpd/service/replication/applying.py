@@ -1,5 +1,6 @@
 """Makes the primary's changes in a replica's gallery. An older version never replaces a newer one."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
 import msgspec
@@ -8,11 +9,12 @@ from msgspec.structs import replace
 from fpd.attendance import Direction
 from fpd.gallery.caller import Caller
 from fpd.gallery.people import NO_DETAILS, PersonRow
-from fpd.gallery.sharing import GROUP, PERSON, Membership, Version, person_item
+from fpd.gallery.sharing import GROUP, PERSON, PRINTS, Membership, Version, group_item, person_item
 from fpd.match.entry import entry_version, make_entry
 from fpd.match.template import Template
 from fpd.registry.gallery_index import IndexedTransaction
 from fpd.registry.groups import as_detail
+from fpd.registry.rules import group_lost_access, person_lost_access
 from fpd.results import Action, Finger
 from fpd.service.replication.copies import enrolment_times
 from fpd.service.replication.messages import Change, GroupCopy, PersonCopy, PrintsCopy, SettingsCopy
@@ -57,11 +59,15 @@ class Applier:
         if isinstance(copy, PrintsCopy):
             self._update_person(names[0], copy.owner_version, copy.owner)
             self._add_prints(names[0], Finger(names[1]), copy)
-        if change.version <= self._sharing.version(change.item):
+        earlier = self._sharing.version(change.item)
+        is_passed_over = kind == PRINTS and copy and person_item(names[0]) in self.membership.kept
+        if change.version <= earlier or is_passed_over:
             return
         self._sharing.put(change.item, change.version)
         if kind == GROUP:
-            self._set_group(names[0], copy if isinstance(copy, GroupCopy) else None)
+            self._update_group(
+                names[0], earlier, change.version, copy if isinstance(copy, GroupCopy) else None
+            )
         elif isinstance(copy, SettingsCopy):
             self._set_settings(copy)
 
@@ -73,12 +79,58 @@ class Applier:
         elif kind == GROUP:
             self._set_group(names[0], None)
         self._sharing.forget(item)
+        self._forget_kept(item)
 
     def _update_person(self, id: str, version: Version, copy: PersonCopy | None) -> None:
-        if version > self._sharing.version(person_item(id)):
-            listed = msgspec.msgpack.encode(copy.fingers if copy else {})
-            self._sharing.put(person_item(id), version, listed=listed)
+        item = person_item(id)
+        earlier = self._sharing.version(item)
+        if version <= earlier:
+            return
+        if self._keeps(item, earlier, version, lambda: self._would_regain(id, copy)):
+            self._sharing.put(item, version, listed=self._sharing.listed(item))
+        else:
+            self._sharing.put(item, version, listed=msgspec.msgpack.encode(copy.fingers if copy else {}))
             self._set_person(id, copy)
+
+    def _update_group(self, id: str, earlier: Version, version: Version, copy: GroupCopy | None) -> None:
+        own = self._tables.groups.with_ids([id])
+
+        def would_widen() -> bool:
+            return copy is not None and (not own or group_lost_access(before=copy.row, after=own[0]))
+
+        if not self._keeps(group_item(id), earlier, version, would_widen):
+            self._set_group(id, copy)
+
+    def _keeps(
+        self, item: str, earlier: Version, version: Version, gives_right_back: Callable[[], bool]
+    ) -> bool:
+        """Whether this replica keeps a withdrawal that a promoted primary has never heard of."""
+        membership = self.membership
+        known = max(earlier.number, membership.kept.get(item, 0))
+        if version.number < known and gives_right_back():
+            self.membership = replace(membership, kept=membership.kept | {item: known})
+            return True
+        self._forget_kept(item)
+        if version.number > membership.newest:
+            self.membership = replace(self.membership, newest=version.number)
+        return False
+
+    def _forget_kept(self, item: str) -> None:
+        if item in self.membership.kept:
+            others = {each: number for each, number in self.membership.kept.items() if each != item}
+            self.membership = replace(self.membership, kept=others)
+
+    def _would_regain(self, id: str, copy: PersonCopy | None) -> bool:
+        if copy is None or copy.row.suspended:
+            return False
+        own = self._tables.people.with_id(id)
+        if own is None or own.suspended or person_lost_access(before=copy.row.details, after=own.details):
+            return True
+        return not copy.fingers.items() <= self._listed(id).items()
+
+    def _listed(self, person: str) -> dict[Finger, float]:
+        listed = self._sharing.listed(person_item(person))
+        return _decode_fingers(listed) if listed else {}
 
     def _set_person(self, id: str, copy: PersonCopy | None) -> None:
         old = self._tables.people.with_id(id)
@@ -104,7 +156,7 @@ class Applier:
 
     def _add_prints(self, person: str, finger: Finger, copy: PrintsCopy) -> None:
         """Only those that the owner's latest version lists."""
-        listed = _decode_fingers(self._sharing.listed(person_item(person)))
+        listed = self._listed(person)
         if listed.get(finger) != copy.templates[0].enrolled_at or self._tables.templates.of(person, finger):
             return
         for each in copy.templates:

@@ -1,5 +1,6 @@
 """What the primary knows of its replicas, from the report that each sends every second."""
 
+import logging
 import math
 import time
 from collections import Counter
@@ -11,9 +12,10 @@ from msgspec.structs import replace
 from nats.aio.msg import Msg
 
 from fpd.events import ScannerState
-from fpd.gallery.sharing import Membership, Tallies
+from fpd.gallery.sharing import PERSON, Membership, Tallies
 from fpd.protocol import SILENCE_S, ReaderStatus, ReplicaStatus, now
-from fpd.results import GalleryError
+from fpd.results import BadRequest, GalleryError
+from fpd.service.replication import joining
 from fpd.service.replication.collecting import Collector
 from fpd.service.replication.member import Member
 from fpd.service.replication.messages import Answer, Report
@@ -23,6 +25,8 @@ KNOWN = "replicas"
 MAX_REPLICAS = 256
 SAVE_EVERY_S = 60.0
 RESEND_EVERY_S = 3600.0  # at most, however often a replica asks
+
+logger = logging.getLogger(__name__)
 
 
 @dataclass
@@ -63,13 +67,17 @@ class Followers:
         return wanted
 
     def forget(self, board: str) -> bool:
-        """False if no absent replica has that name."""
-        for id, name in self._names().items():
-            if name == board and now() - self._known[id].heard_at > SILENCE_S:
-                del self._known[id]
-                self.save()
-                return True
-        return False
+        """False if no replica has that name, or only a reader of this board is meant."""
+        id = next((id for id, name in self._names().items() if name == board), None)
+        if id is None:
+            return False
+        if now() - self._known[id].heard_at <= SILENCE_S:
+            if any(each.reader == board for each in self._member.readers.statuses()):
+                return False
+            raise BadRequest(f"The replica {board} is connected. Stop its matcher first.")
+        del self._known[id]
+        self.save()
+        return True
 
     def statuses(self, unsent: int) -> list[ReplicaStatus]:
         membership, tallies = self._member.state()
@@ -131,6 +139,18 @@ class Followers:
         await message.respond(store.key.seal(REPORTS_SUBJECT, answer))
         if report.site == membership.site:
             self._receive(report, membership.position, answer.last_event)
+            if any(item.startswith(PERSON) for item in report.kept):
+                await self._suspend_kept(report)
+
+    async def _suspend_kept(self, report: Report) -> None:
+        gallery = self._member.registry.gallery
+        people = await self._member.run(joining.suspend_kept, gallery, report.kept, report.board)
+        for person in people:
+            self._member.publisher.withdraw(person)
+        if people:
+            logger.warning(
+                "Suspended %d who had lost a right, as %s knew. See `fpd audit`.", len(people), report.board
+            )
 
     def _receive(self, report: Report, position: int, last_event: int) -> None:
         earlier = self._known.get(report.id)

@@ -125,6 +125,7 @@ class Following:
             for item in items:
                 if indexed.transaction.sharing.version(item).term < self.head.term:
                     applier.drop(item)
+            indexed.transaction.sharing.save(applier.membership)
         return applier.withdrawn
 
     def _checked(self, membership: Membership | None) -> Membership:

@@ -8,7 +8,16 @@ from msgspec.structs import replace
 from fpd.errors import ConfigError
 from fpd.gallery.caller import Caller
 from fpd.gallery.gallery import Gallery
-from fpd.gallery.sharing import SETTINGS, Membership, Sharing, Urgency, next_tenure
+from fpd.gallery.sharing import (
+    PERSON,
+    SETTINGS,
+    Membership,
+    Sharing,
+    Urgency,
+    next_tenure,
+    number_now,
+    prints_item,
+)
 from fpd.protocol import Role
 from fpd.registry.board import aged
 from fpd.results import Action
@@ -50,6 +59,7 @@ def as_primary(membership: Membership, settings: Settings, after_term: int) -> M
         claim=secrets.token_hex(8),
         term=next_tenure(max(after_term, membership.term)),
         contact=None,
+        kept={},
         why_fenced="",
     )
 
@@ -57,7 +67,7 @@ def as_primary(membership: Membership, settings: Settings, after_term: int) -> M
 def promote(gallery: Gallery, promoted: Membership, head: Head, caller: Caller) -> None:
     """`head` is in JetStream already."""
     with gallery.writing() as transaction:
-        membership = transaction.sharing.begin_term(promoted)
+        membership = transaction.sharing.begin_term(replace(promoted, promoted_at=number_now()))
         transaction.sharing.save(replace(membership, store=head.store, position=head.start))
         transaction.audit_log.record(caller, Action.PROMOTE)
 
@@ -77,6 +87,32 @@ def give_way(gallery: Gallery, successor: Head) -> None:
         else:
             transaction.sharing.begin_following(replace(membership, role=Role.REPLICA))
     logger.warning("%s is the primary now, so this board takes no more changes.", successor.primary)
+
+
+def suspend_kept(gallery: Gallery, items: list[str], replica: str) -> list[str]:
+    """Suspends those who lost a right before this board was promoted, and unknown to it. Gives their ids.
+
+    Whoever has been changed here since is left alone, so no replica can undo what an operator decides.
+    """
+    suspended = []
+    with gallery.writing() as transaction:
+        sharing = transaction.sharing
+        membership = sharing.membership()
+        for item in items:
+            person = transaction.people.with_id(item.removeprefix(f"{PERSON} "))
+            if not (membership and person) or sharing.version(item).number >= membership.promoted_at:
+                continue
+            transaction.people.save(person._replace(suspended=True))
+            detail = "lost a right at the former primary"
+            transaction.audit_log.record(
+                Caller(f"the replica {replica}"), Action.SUSPEND, person.id, detail=detail
+            )
+            for finger in {
+                row.finger for row in transaction.templates.of(person.id)
+            }:  # the replica passed them over
+                sharing.note_item(prints_item(person.id, finger), membership, Urgency.NEW_PRINTS)
+            suspended.append(person.name)
+    return suspended
 
 
 def fence_outdated(gallery: Gallery) -> None:

@@ -104,6 +104,8 @@ class Report(Struct, frozen=True, kw_only=True):
     readers: list[ReaderStatus]
     problem: str | None
     wants_everything: bool
+    newest: int  # the highest number of a version that it has
+    kept: list[str]  # some of its `Membership.kept`
 
 
 class Answer(Struct, frozen=True, kw_only=True):

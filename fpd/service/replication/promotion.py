@@ -4,6 +4,7 @@ import asyncio
 import secrets
 
 from msgspec.structs import replace
+from nats.aio.msg import Msg
 
 from fpd.gallery.caller import Caller
 from fpd.protocol import Role
@@ -11,11 +12,13 @@ from fpd.results import BadRequest
 from fpd.service.replication import joining
 from fpd.service.replication.following import Following, obstacle_to
 from fpd.service.replication.member import Member
-from fpd.service.replication.messages import Head
+from fpd.service.replication.messages import Head, Report
 from fpd.service.replication.primary import head_of
 from fpd.service.replication.replica import Replica
-from fpd.service.replication.store import Store
+from fpd.service.replication.store import REPORTS_SUBJECT, Store
 
+FOLLOWING_S = 1.5  # within which every replica that follows a stream reports
+WAITING_S = 4.0  # and every one that waits for a stream
 TO_FORCE = "To make this gallery the site's all the same, add --force."
 
 
@@ -23,7 +26,7 @@ async def promote(member: Member, store: Store, replica: Replica, caller: Caller
     """A replica first applies all that JetStream has. The claim fails if anything was published since."""
     if member.membership().role is not Role.REPLICA and not force:
         raise BadRequest(
-            "This gallery may lack the site's latest changes, such as suspensions, and would undo them "
+            "This gallery may lack the site's latest changes, such as enrolments, and would undo them "
             f"on every replica. It is safer to promote a replica. {TO_FORCE}"
         )
     if not force and await replica.ask(store):
@@ -46,6 +49,10 @@ async def promote(member: Member, store: Store, replica: Replica, caller: Caller
             is_whole = await _catch_up(member, store, head) or is_whole
     if not (is_whole or force):
         raise BadRequest(f"This replica has never had the whole gallery, so people would be lost. {TO_FORCE}")
+    if not force and (
+        better := await _better_informed(member, store, WAITING_S if head is None else FOLLOWING_S)
+    ):
+        raise BadRequest(f"The replica {better} has later changes than this one. Promote that. {TO_FORCE}")
     promoted = joining.as_primary(member.membership(), member.settings, after_term=head.term if head else 0)
     claim = replace(head_of(promoted, start=last + 1), store=secrets.token_hex(8))
     await store.publish_head(claim, after=last)
@@ -62,3 +69,18 @@ async def _catch_up(member: Member, store: Store, head: Head) -> bool:
     if following.head.is_complete:
         await following.sweep()
     return following.head.is_complete
+
+
+async def _better_informed(member: Member, store: Store, listen_s: float) -> str | None:
+    """The replica that has the latest change, if this one lacks it. NATS may have lost what others have."""
+    membership = member.membership()
+    reports = []
+
+    async def hear(message: Msg) -> None:
+        report = store.key.open(REPORTS_SUBJECT, message.data, Report)
+        if report and report.site == membership.site and report.newest > membership.newest:
+            reports.append(report)
+
+    await store.client.subscribe(REPORTS_SUBJECT, cb=hear)
+    await asyncio.sleep(listen_s)
+    return max(reports, key=lambda report: report.newest).board if reports else None

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import nats.errors
 
 from fpd.gallery.numbering import this_boot
-from fpd.gallery.sharing import Contact, Tallies
+from fpd.gallery.sharing import Contact, Membership, Tallies
 from fpd.protocol import SILENCE_S, now
 from fpd.results import DiskFull
 from fpd.service.replication.following import Following, obstacle_to
@@ -21,6 +21,11 @@ from fpd.service.replication.store import REPORTS_SUBJECT, Obstacle, StartOver, 
 REPORT_EVERY_S = 1.0
 ANSWER_S = 2.0
 DIFFERENT_FOR_S = 4.0  # with nothing on its way, before a difference counts as a loss
+KEPT_A_REPORT = 500
+KEEPS = (
+    "It withholds rights that the former primary took away, as from a group. Its `fpd audit` shows "
+    "those changes: make them again at the primary."
+)
 DIFFERS = (
     "This gallery differs from the primary's, though nothing is on its way. If that lasts, one of them was "
     "set back to an old copy: run `fpd promote --force` on the one that is right."
@@ -76,7 +81,11 @@ class Replica:
         return self._heard.answer.last_event if self._heard else None
 
     async def run(self, store: Store) -> None:
-        head = await read_head(store, self._member)
+        try:
+            head = await read_head(store, self._member)
+        except Obstacle:
+            await self.ask(store)  # a board that is being promoted listens for who knows more than it
+            raise
         following = self._following = await Following.open(self._member, store, head, self._reads_again)
         self._reads_again = False
         self._difference = None
@@ -108,7 +117,9 @@ class Replica:
             pending=self.pending,
             last_event=self._member.publisher.log.last_stored,
             readers=readers,
-            problem=DIFFERS if self._wants_everything else self._member.publisher.log.failure,
+            problem=self._problem(membership) or self._member.publisher.log.failure,
+            newest=membership.newest,
+            kept=sorted(membership.kept, reverse=True)[:KEPT_A_REPORT],  # people first
             wants_everything=self._wants_everything,
         )
         with suppress(nats.errors.NoRespondersError, TimeoutError):
@@ -124,6 +135,11 @@ class Replica:
         contact = self._board.last_contact(self._member.membership())
         with suppress(DiskFull):
             await self._member.run(lambda: self._member.update(contact=contact))
+
+    def _problem(self, membership: Membership) -> str | None:
+        if membership.kept:
+            return KEEPS
+        return DIFFERS if self._wants_everything else None
 
     def _set_catching_up(self, is_so: bool) -> None:
         self._board.is_catching_up = is_so

@@ -30,7 +30,7 @@ RESTART_S = 0.05
 SAVE_CONTACT_S = 60.0
 CANDIDATE = (
     "This gallery was restored from a backup of a site, and is not published. It is safer to promote "
-    "a replica, which knows of later suspensions. To publish this one, run `fpd promote --force`."
+    "a replica, which knows of later changes. To publish this one, run `fpd promote --force`."
 )
 
 logger = logging.getLogger(__name__)
@@ -113,7 +113,7 @@ class Replication:
                 error = _first(group)
                 if isinstance(error, FpdError):
                     raise error from None
-                raise Unavailable(f"Nothing was changed; try again. {error}".strip()) from None
+                raise Unavailable(f"Nothing was changed. {str(error) or 'Try again.'}") from None
             self._member.registry.board.contact = None
             self._member.started.clear()
             self._member.contested = None

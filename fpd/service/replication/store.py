@@ -190,4 +190,12 @@ def _explained(error: BaseException) -> str:
         return "no answer"
     if isinstance(error, ConnectionRefusedError):
         return "connection refused"
-    return str(error).removeprefix("nats: ").strip("'.") or type(error).__name__
+    text = str(error).removeprefix("nats: ").strip("'.") or type(error).__name__
+    if "authorization violation" in text.lower():
+        return f"{text}. Check `nats_login` against the server's users"
+    if "permissions violation" in text:
+        return (
+            f"{text}. A primary's user must have no `permissions` in the server's configuration. "
+            "Remove them there, and run `systemctl reload nats-server`"
+        )
+    return text
