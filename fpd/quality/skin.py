@@ -34,6 +34,7 @@ LEAST_SURE_CELLS = 60  # 10 mm²
 LEAST_SURE_SHARE = 0.33  # of the mask
 MAX_UNEVENNESS = 0.55  # of wet skin; pictures have lone edges, and so more
 SURE_BEYOND_UNEVENNESS = 0.05  # the more uneven the contrast, the larger the share must be
+BLOTCHY_PERIOD_PX = 13.5  # longer waves may be blobs or writing
 # Straight ridges must be sharp: these are the least shares of sure cells and of ridged windows.
 SHARP_SURE_SHARE = 0.75
 SHARPLY_RIDGED = 0.7
@@ -117,6 +118,10 @@ class Skin:
         share = np.count_nonzero(sure) / self.cells
         unevenness = self._unevenness(sure)
         if unevenness > MAX_UNEVENNESS or share < max(LEAST_SURE_SHARE, unevenness + SURE_BEYOND_UNEVENNESS):
+            return False
+        # Ridges that have run together leave blobs in rows, which the restorer follows.
+        is_blotchy = self.ridge_map.spectrum.period_px > BLOTCHY_PERIOD_PX
+        if is_blotchy and measure_spectrum(self.ridge_map.image, sure).ridged < PLAINLY_RIDGED:
             return False
         is_sharp = share > SHARP_SURE_SHARE and self.ridge_map.spectrum.ridged >= SHARPLY_RIDGED
         return bool(is_sharp or straightness(self.restored.vectors[sure]) < STREAKED)
