@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 from fpd.quality._lines import correlate, correlate_shifted, find_breaks
 
 MAX_PIXELS = 1_000_000  # larger frames come in files, which have their own checks
+MAX_MODULE_PIXELS = 80_000  # a serial module sends no more
 LEAST_SIDE_PX = 64
 # Steps are mean differences between neighbouring lines.
 LEAST_STEP = 2.0  # grey levels; rows that differ by less show nothing
@@ -31,20 +32,24 @@ LEAST_SHIFT_PX = 12  # a swipe scanner's stitching slips by less
 LEAST_SWINGS = 12  # times its range, that a line across ridges rises and falls in all
 LEAST_CUTS = 4  # a crease or the edge of a card makes one or two
 HARMLESS_OFFSET = 0.1  # of a row, by which a header that was taken for pixels may shift an image
-SAMPLE_ROWS = 16  # one in so many is enough to judge the grey levels
+SAMPLE_ROWS = 32  # one in so many is enough to judge the grey levels
 _NIBBLES_SWAPPED = np.arange(256, dtype=np.uint8).reshape(16, 16).T.ravel()
 
 Pixels = NDArray[np.uint8]
 
 
 def is_scrambled(pixels: Pixels) -> bool:
-    """Tell whether rows were torn, shuffled or cut to a wrong length. A scanner may be mounted sideways."""
+    """Tell whether rows were torn, shuffled or cut to a wrong length. A module may be mounted sideways."""
     if pixels.size > MAX_PIXELS or min(pixels.shape) < LEAST_SIDE_PX:
         return False
     if _has_swapped_nibbles(pixels[::SAMPLE_ROWS]):
         return True
-    ways = np.ascontiguousarray(pixels), np.asarray(cv2.transpose(pixels), np.uint8)
-    return any(_has_broken_rows(lines) or _wraps_round(lines) for lines in ways)
+    rows = np.ascontiguousarray(pixels)
+    if _has_broken_rows(rows) or _wraps_round(rows.T):
+        return True
+    if rows.size > MAX_MODULE_PIXELS:
+        return False
+    return _has_broken_rows(np.asarray(cv2.transpose(rows), np.uint8)) or _wraps_round(rows)
 
 
 def _smoothness(rows: Pixels) -> float:
@@ -107,13 +112,13 @@ def _wraps_round(lines: Pixels) -> bool:
 
     That is how the outer columns look if rows were cut to a wrong length, or began in the wrong place.
     """
-    first, last = lines[0], lines[-1]
+    first, last = lines[0].copy(), lines[-1].copy()
     for end, start in (last[:-1], first[1:]), (last[1:], first[:-1]):  # the frame may be mirrored
         if correlate(end, start) < SMOOTH or not _crosses_ridges(end):
             continue
-        usual_step = (_step(first, lines[1]) + _step(last, lines[-2])) / 2
         reach = int(HARMLESS_OFFSET * len(lines))
-        rims = *pairwise(lines[:reach]), *pairwise(lines[-reach:])
+        rims = *pairwise(lines[:reach].copy()), *pairwise(lines[-reach:].copy())
+        usual_step = (_step(*rims[0]) + _step(*rims[-1])) / 2
         if _step(end, start) < SEAMLESS * usual_step and all(correlate(*pair) > UNBROKEN for pair in rims):
             return True
     return False

@@ -30,6 +30,7 @@ FIRM_SHARE = 0.45  # of the strong ridges' contrast; residue and bare platen hav
 STRONG_PERCENTILE = 85  # of the patches' contrast, which stands for their strong ridges; empirical
 BROAD_GAIN = 1.8  # a cell counts in full if 1/1.8 of its contrast is broad; the network learned with this
 FULL_COHERENCE = 0.7  # a cell with this much counts in full towards a dome; empirical
+BOX_STEP_CELLS = 8  # the network halves its grid three times
 _WAIST = Disc(15)  # 6 mm: anything narrower parts two lobes
 _LONE_LINE = np.ones((5, 5), np.uint8)  # 2 mm: contrast that is narrower comes from a line
 
@@ -49,13 +50,25 @@ def several_fingers(ridge_map: RidgeMap) -> bool:
     return _has_two_patterns(ridge_map, vectors) and _has_two_patterns(ridge_map, _without_rim(vectors))
 
 
+def _box_round(mask: NDArray[np.bool_]) -> tuple[slice, slice]:
+    """Give a box round the mask in whole steps, so the network's strides fall as in the whole frame."""
+    left, top, width, height = cv2.boundingRect(mask.view(np.uint8))
+    rows, columns = (
+        slice(start - start % BOX_STEP_CELLS, start + length + -(start + length) % BOX_STEP_CELLS)
+        for start, length in ((top, height), (left, width))
+    )
+    return rows, columns
+
+
 def _has_two_patterns(ridge_map: RidgeMap, vectors: NDArray[np.complex64]) -> bool:
-    coherence = np.abs(ridge_map.response.vectors)
+    box = _box_round(ridge_map.all_patches)
+    vectors = vectors[box]
+    coherence = np.abs(ridge_map.response.vectors[box])
     levelled = vectors * (1 / np.maximum(coherence, FULL_COHERENCE))
-    if has_two_domes(levelled.astype(np.complex64)):
+    if has_two_domes(np.asarray(levelled, np.complex64)):
         return True
     # Faint residue can look like a second finger, and so can the holes that leaving it out makes.
-    return _has_a_seam(vectors) and _has_a_seam(vectors * _firm_cells(ridge_map))
+    return _has_a_seam(vectors) and _has_a_seam(vectors * _firm_cells(ridge_map)[box])
 
 
 def _without_rim(vectors: NDArray[np.complex64]) -> NDArray[np.complex64]:
@@ -83,7 +96,9 @@ def seam_network() -> Network:
 
 def _has_two_lobes(mask: NDArray[np.bool_], contrast: NDArray[np.float32]) -> bool:
     """Look for two lobes side by side. One below the other is a finger and its next joint."""
-    if np.count_nonzero(mask) <= 2 * FINGER_CELLS:
+    _, _, width, _ = cv2.boundingRect(mask.view(np.uint8))
+    has_room = width > FINGER_PITCH_CELLS + len(_WAIST.cells) and np.count_nonzero(mask) > 2 * FINGER_CELLS
+    if not has_room:
         return False
     touched = mask & (contrast > median(contrast[mask]) / 3)
     lobes = _WAIST.opened(majority(touched))

@@ -27,6 +27,8 @@ NEIGHBOURHOOD_CELLS = 7  # a cell's contrast is compared with the mean over this
 # A clear print has at least this share of ridged windows, as in Spectrum, and at most this unevenness.
 PLAINLY_RIDGED = 0.5
 PLAINLY_EVEN = 0.35
+SURELY_RIDGED = 0.8  # a patch with so many, and of so many cells, need not be even
+SURELY_CELLS = 800
 LEAST_MIDDLE_CELLS = 220  # if only the middle of the patch speaks for it
 MAX_RESTORED_CELLS = 12_000  # twice a rolled print. The restorer's memory grows with the area
 SURE = 0.5  # the coherence of a restored cell that is no guess
@@ -82,7 +84,9 @@ class Skin:
         if self.is_too_regular or spectrum.period_px < FINEST_RIDGES_PX:  # an empty mask has no period
             return False
         mask = ridge_map.flow.mask
-        if not ridge_map.is_poor and self.straightness < STREAKED and self._is_even(mask, spectrum):
+        is_clear = not ridge_map.is_poor and self.straightness < STREAKED
+        is_beyond_doubt = spectrum.ridged >= SURELY_RIDGED and self.cells > SURELY_CELLS
+        if is_clear and (is_beyond_doubt or self._is_even(mask, spectrum)):
             return True
         if self.cells > MAX_RESTORED_CELLS:
             return spectrum.ridged >= PLAINLY_RIDGED / 2

@@ -22,8 +22,8 @@ class CoreFilter:
         weight = weights(np.abs(offsets))
         weight[offsets == 0] = 0  # the core itself has no direction
         conjugate = np.asarray(weight / weight.sum() * np.exp(-1j * np.angle(offsets)), np.complex64)
-        # A scanner's frames all have one size.
-        self._kernel = lru_cache(maxsize=2)(partial(_fourier_transform, conjugate[::-1, ::-1]))
+        # A scanner's prints come in a few sizes.
+        self._kernel = lru_cache(maxsize=12)(partial(_fourier_transform, conjugate[::-1, ::-1]))
 
     def correlate(self, vectors: NDArray[np.complex64]) -> NDArray[np.complex64]:
         """Give each cell a vector: how closely the ridges bend round it, and which way that bend points.
