@@ -4,6 +4,8 @@ import sqlite3
 from contextlib import closing
 from functools import cache
 
+import numpy as np
+
 from fpd.evaluation.fill import PATTERNS
 from fpd.gallery.caller import Caller
 from fpd.gallery.database import Access
@@ -48,15 +50,23 @@ def make_outdated(path):
         db.execute("update templates set model = 'another'")
 
 
+def entry_of_0_5_0(entry):
+    """It has no lists, and no phase in its cells."""
+    end = len(entry) - lists_of(entry).nbytes
+    cells_at = end - 3 * entry[1] * entry[2]
+    cells = np.frombuffer(entry[cells_at:end], np.uint8).reshape(-1, 3)
+    return entry[:cells_at] + cells[:, :2].tobytes()
+
+
 def take_back_to_0_5_0(path, version):
-    """Gives the gallery format 1, and that release's entries, which have no lists."""
+    """Gives the gallery format 1, and that release's entries."""
     with _open(path) as gallery:
         with gallery.writing() as tables:
             ids = [row.id for row in tables.templates.every()]
         for start in range(0, len(ids), BATCH):
             with gallery.writing() as tables:
                 for id, _, _, entry in list(tables.templates.descriptors_of(ids[start : start + BATCH])):
-                    tables.templates.save_descriptors(id, version, entry[: -lists_of(entry).nbytes])
+                    tables.templates.save_descriptors(id, version, entry_of_0_5_0(entry))
         with gallery.writer() as db:
             db.executescript("""
                 drop table groups;
