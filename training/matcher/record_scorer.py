@@ -12,6 +12,7 @@ import torch
 from torch.nn.functional import softplus
 
 from fpd.match.model import Perceptron
+from fpd.match.scoring import RECORD_SCORERS
 from training.matcher.calibration import calibrate
 from training.matcher.fitting import dense, descend, save, to_network
 from training.matcher.makers import extract_all
@@ -25,8 +26,9 @@ HARD_SHARE = 0.025  # the other strangers are easy and cost next to nothing
 TOP_SHARE = 0.002  # those on either side of a score of 30, where the extrapolation starts
 LEVELLING_WEIGHT = 2.0  # brings the kinds within a few points of each other
 WORST_KIND_POWER = 8  # of the mean over the kinds' costs: 1 is the plain mean, and infinity the worst alone
-# Of score: room for makers whose records look alike twice as often as those of any kind that was tried.
-OTHER_MAKERS_MARGIN = 3.0
+# Of score. The first is room for makers whose records look alike twice as often as those of any kind that
+# was tried. Two records have no ridges to compare, so fingers of one hand need as much again.
+MARGINS = {RECORD_SCORERS[1]: 3.0, RECORD_SCORERS[2]: 6.0}
 
 
 def _judge_strangers(model: torch.nn.Module, inputs: torch.Tensor) -> torch.Tensor:
@@ -60,10 +62,10 @@ def _fit_log_odds(pairs: RecordTrainingSet, seed: int, steps: int) -> Perceptron
     return to_network(model, mean, spread)
 
 
-def _with_margin(scorer: Perceptron) -> Perceptron:
+def _with_margin(scorer: Perceptron, margin: float) -> Perceptron:
     *earlier, last = scorer.layers
     lowered = last.copy()
-    lowered[-1] -= OTHER_MAKERS_MARGIN
+    lowered[-1] -= margin
     return Perceptron((*earlier, lowered))
 
 
@@ -71,4 +73,4 @@ def train(training_set: TrainingSet, folder: Path) -> None:
     extracted = extract_all([*training_set.live, *training_set.rolled])
     for name, pairs in draw_record_pairs(extracted, training_set.seed).items():
         scorer = _fit_log_odds(pairs, training_set.seed, training_set.size.scaled(STEPS))
-        save(_with_margin(calibrate(scorer, pairs.calibration)), folder, name)
+        save(_with_margin(calibrate(scorer, pairs.calibration), MARGINS[name]), folder, name)
