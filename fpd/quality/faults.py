@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fpd.quality.resolution import (
+    DOUBTFUL_PERIOD_PX,
     LIKELY_COARSE_PERIOD_PX,
     is_a_print_when_enlarged,
     is_a_print_when_reduced,
@@ -28,8 +29,8 @@ FIRM_PERCENTILE = 90
 MIN_FIRM_CONTRAST = 6.0
 
 MIN_CELLS = 220  # 36 mm², a third of the smallest common scanner
-MAX_SCRAP_CELLS = 300  # the mask of a smaller print reaches this, as its rim has contrast too
-SCRAP_COMPANY = 0.25  # times its area; with more contrast beside it, a scrap is part of something else
+MAX_SCRAP_CELLS = 300  # a smaller print has contrast in up to so many, as its rim has some too
+SCRAP_RIDGED = 0.6  # the least share of its windows that hold ridges; empirical
 MAX_FINGER_CELLS = 10_000  # 17 cm², more than a rolled thumb with the writing round it
 MAX_STRAIGHTNESS = 0.96  # straighter ridges are the tip or the side of a finger, and show no pattern
 
@@ -60,7 +61,7 @@ def fault_of(skin: Skin) -> Reason | None:
     if np.count_nonzero(ridge_map.all_patches) > MAX_FINGER_CELLS or several_fingers(ridge_map):
         return _why_too_large(ridge_map)
     if skin.cells < MIN_CELLS or skin.straightness > MAX_STRAIGHTNESS:
-        return _why_too_small(ridge_map.flow.mask, ridge_map.flow.centre)
+        return _why_too_small(ridge_map.flow.mask)
     return None
 
 
@@ -79,11 +80,9 @@ def _why_too_large(ridge_map: RidgeMap) -> Reason:
     )
 
 
-def _why_too_small(mask: NDArray[np.bool_], centre: tuple[float, float]) -> Reason:
+def _why_too_small(mask: NDArray[np.bool_]) -> Reason:
     """Advise a finger that hangs over an edge of the scanner to move away from that edge."""
-    rows, columns = mask.shape
-    right = centre[0] / columns - 0.5
-    down = centre[1] / rows - 0.5
+    down, right = np.argwhere(mask).mean(axis=0) / mask.shape - 0.5
     if max(abs(right), abs(down)) < OFF_CENTRE:
         return Reason.TOO_SMALL
     if abs(right) > abs(down):
@@ -104,22 +103,28 @@ def _is_a_finger(ridge_map: RidgeMap, patch: NDArray[np.bool_]) -> bool:
     return is_curved and measure_spectrum(ridge_map.image, patch).ridged >= PLAINLY_RIDGED
 
 
-def _is_a_scrap(skin: Skin) -> bool:
-    """Tell whether the frame shows only a few ridges: too few for the restorer, but plain in the spectrum."""
-    ridge_map = skin.ridge_map
-    if not 0 < skin.cells < MAX_SCRAP_CELLS or ridge_map.spectrum.ridged < PLAINLY_RIDGED:
+def _is_a_scrap(ridge_map: RidgeMap) -> bool:
+    """Tell whether the frame shows only a few ridges: too few for the mask, but plain in the spectrum."""
+    contrast = ridge_map.response.contrast
+    firm = _firmest(contrast)
+    if contrast.max() < 2 * MIN_CONTRAST or np.count_nonzero(firm) > MAX_SCRAP_CELLS:
         return False
-    is_firm = ridge_map.response.contrast > ridge_map.response.contrast[ridge_map.flow.mask].max() / 2
-    is_all_there_is = np.count_nonzero(is_firm & ~ridge_map.flow.mask) < SCRAP_COMPANY * skin.cells
-    return bool(is_all_there_is) and not _is_too_faint(ridge_map)
+    spectrum = measure_spectrum(ridge_map.image, firm)
+    return (
+        spectrum.ridged >= SCRAP_RIDGED and DOUBTFUL_PERIOD_PX < spectrum.period_px < LIKELY_COARSE_PERIOD_PX
+    )
+
+
+def _firmest(contrast: NDArray[np.float32]) -> NDArray[np.bool_]:
+    return np.asarray(contrast > contrast.max() / 3)
 
 
 def _why_no_ridges(skin: Skin) -> Reason:
     """Say what a frame holds instead, whose largest patch has no ridges."""
     ridge_map = skin.ridge_map
     contrast = ridge_map.response.contrast
-    if _is_a_scrap(skin):
-        return _why_too_small(ridge_map.flow.mask, ridge_map.flow.centre)
+    if _is_a_scrap(ridge_map):
+        return _why_too_small(_firmest(contrast))
     is_drawn = skin.cells > MIN_CELLS and skin.is_too_regular
     may_be_a_print = not is_drawn and np.count_nonzero(contrast > MIN_CONTRAST) > MIN_CELLS / 2
     if may_be_a_print and (is_a_print_when_reduced(ridge_map) or is_a_print_when_enlarged(ridge_map)):

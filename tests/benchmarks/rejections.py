@@ -79,7 +79,7 @@ def kinds(flat, rolled, rng):
     yield "Memory dumps, noise, writing and patterns", "rejected", rejected, drawn
 
 
-def main(data: Path, seed: int = 1):
+def main(data: Path, seed: int = 2):
     rng = np.random.default_rng(seed)
     splits = ("live.csv", "train"), ("live.csv", "test"), ("flat.csv", "train")
     flat = [one.frame for split in splits for one in load_prints(data, *split)]
