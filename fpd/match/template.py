@@ -23,6 +23,7 @@ PHASE_STEPS = 32  # from one ridge to the next, which makes a step 0.3 px
 # Sums of the minutiae's qualities, each from 0 to 1. Below the first a search can't reach a threshold.
 SEARCHABLE_DETAIL = 5.0
 ENROLLABLE_DETAIL = 9.0
+SHARE_WITH_PHASES = 0.75  # of those sums is enough, since the ridges between the minutiae count too
 # About the mean of our own minutiae. A record's count for no less, as a maker's low numbers prove nothing.
 USUAL_QUALITY = 0.75
 
@@ -114,11 +115,14 @@ class Template:
 
     @property
     def is_searchable(self) -> bool:
-        return self.detail >= SEARCHABLE_DETAIL
+        return self._reaches(SEARCHABLE_DETAIL)
 
     @property
     def is_enrollable(self) -> bool:
-        return self.detail >= ENROLLABLE_DETAIL
+        return self._reaches(ENROLLABLE_DETAIL)
+
+    def _reaches(self, detail: float) -> bool:
+        return self.detail >= (detail if self.phases is None else SHARE_WITH_PHASES * detail)
 
     def to_bytes(self) -> bytes:
         """Write the stored form: the header, then the minutiae, the texture and the phases, deflated."""

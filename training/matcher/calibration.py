@@ -14,7 +14,9 @@ KNOT_GAP = 1e-3  # a scorer may give all easy strangers one value, and two level
 TAIL_MARGIN = 1.15  # the tails still widen where the samples end, and the scorer has seen these prints
 
 
-def calibrate(scorer: Perceptron, strangers: Sequence[NDArray[np.float32]]) -> Perceptron:
+def calibrate(
+    scorer: Perceptron, strangers: Sequence[NDArray[np.float32]], margin: float = TAIL_MARGIN
+) -> Perceptron:
     """`strangers` holds the scorer's inputs for each kind of print. The scale is true for the worst kind.
 
     Up to the last level it follows the samples. Beyond, the tail is taken as exponential, as that of a log
@@ -28,7 +30,7 @@ def calibrate(scorer: Perceptron, strangers: Sequence[NDArray[np.float32]]) -> P
         raise TrainingError("too few pairs of different fingers to set the scale of scores. Add more fingers")
     excess = max(excesses)
     knots = quantiles.max(axis=0) + KNOT_GAP * np.arange(len(LEVELS))
-    slopes = np.append(np.diff(LEVELS) / np.diff(knots), PER_E_FOLD / (TAIL_MARGIN * excess))
+    slopes = np.append(np.diff(LEVELS) / np.diff(knots), PER_E_FOLD / (margin * excess))
     # A broken line is a sum of rectifiers, one for each knot, so it becomes the network's last layer.
     *earlier, last = scorer.layers
     hinges = np.vstack([np.tile(last[:-1], len(knots)), last[-1] - knots])

@@ -17,7 +17,7 @@ from fpd.match.patch import cut_patch
 from fpd.match.scoring import RIDGE_SCORER, TEXTURE_SCORER, ridge_features, texture_features
 from fpd.verdict import CLASSES
 from sensor.synthetic.prints import draw_print
-from training.matcher.calibration import calibrate
+from training.matcher.calibration import TAIL_MARGIN, calibrate
 from training.matcher.fitting import dense, descend, save, to_network
 from training.matcher.impressions import mirrored
 from training.matcher.prints import ROLLED, PrintSpirals, find_all_spirals, imitate_touches, template_of
@@ -30,16 +30,17 @@ HIDDEN = 48  # in one layer, so that the output stays about linear where the sca
 STEPS = 900
 BATCH = 1024
 STRANGERS_WEIGHT = 30.0  # of all strangers against all mates: a false match is the worse error
-WORST_STRANGERS_WEIGHT = 600.0  # two images are decided further out in the tail than records are
+WORST_STRANGERS_WEIGHT = 3000.0  # two images are decided further out in the tail than records are
 WORST_KIND_POWER = 4  # of the mean over the kinds' costs, since the scale has to hold for the worst
 GAIN = 3.0  # log odds for each unit of the network's output, so that small weights span the range
 OTHER_SCANNERS_SHARE = 0.05  # strangers from one scanner share its faults, and are the harder ones
-HARD_SHARE = 0.01  # the other strangers cost next to nothing
+HARD_SHARE = 0.005  # the other strangers cost next to nothing
 MINING_STEPS = 30  # between two searches for the hard ones
 # Pairs of each kind.
 MATES = 6_000
 STRANGERS = 100_000
 CALIBRATION_PAIRS = 120_000
+RIDGE_MARGIN = 1.3  # the tail of that scorer widens more; with the usual margin it reaches the scale at 60
 SYNTHETIC_FINGERS = 30  # of each class
 FIRST_SYNTHETIC = 50_000  # far from the numbers that tests and the demonstration use
 
@@ -158,8 +159,9 @@ def train(training_set: TrainingSet, folder: Path) -> None:
     pairs = draw_pairs(training_set)
     steps = training_set.size.scaled(STEPS)
     seeds = range(training_set.seed, training_set.seed + NETWORKS)
-    for name, features in ((RIDGE_SCORER, ridge_features), (TEXTURE_SCORER, texture_features)):
+    scorers = (RIDGE_SCORER, ridge_features, RIDGE_MARGIN), (TEXTURE_SCORER, texture_features, TAIL_MARGIN)
+    for name, features, margin in scorers:
         same = features(pairs.mates)
         different = list(map(features, pairs.strangers))
         scorer = _mean_of([_fit_log_odds(same, different, seed, steps) for seed in seeds])
-        save(calibrate(scorer, [features(rows) for rows in pairs.calibration]), folder, name)
+        save(calibrate(scorer, [features(rows) for rows in pairs.calibration], margin), folder, name)
