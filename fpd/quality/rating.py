@@ -14,7 +14,7 @@ from fpd.ridges.spectrum import COARSEST_RIDGES_PX, FINEST_RIDGES_PX, Spectrum
 MODEL = Path(__file__).parent / "models" / "print-quality.json"
 BEST_QUALITY = 100
 HOPELESS_SCORE = 50.0  # rates 0: it is the threshold for only ten templates
-EXCELLENT_SCORE = 270.0  # rates 100: about one real print in a hundred can expect more
+EXCELLENT_SCORE = 250.0  # rates 100: about one real print in a hundred can expect more
 
 
 class Traits(NamedTuple):

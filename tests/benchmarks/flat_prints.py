@@ -2,9 +2,8 @@
 
 python -m tests.benchmarks.flat_prints DATA [--sealed] [--cache FOLDER]
 
-It prints the flat-print tables of docs/matching.md. Work on flat.csv's `train` split,
+It prints the flat-print tables of docs/matching.md. Work on live.csv's `test` split,
 which is the default. `--sealed` is only for a figure to publish: nothing may be changed for its result.
-Should a model ever learn from `train`, that split stops being a measurement of it.
 """
 
 import tempfile
@@ -46,7 +45,7 @@ def main(
     cache: Annotated[Path | None, typer.Option(help="Keeps the peer's scores between runs.")] = None,
 ):
     cv2.setNumThreads(1)
-    prints = load_prints(data, "flat.csv", "sealed" if sealed else "train")
+    prints = load_prints(data, "flat.csv", "sealed") if sealed else load_prints(data, "live.csv", "test")
     show("Refusals", refusals(prints))
     with tempfile.TemporaryDirectory() as scratch:
         cache = cache or Path(scratch)

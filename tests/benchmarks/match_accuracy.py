@@ -18,7 +18,7 @@ from tests.benchmarks.live_prints import LivePrint, by_scanner
 
 MOST_ENROLLED = 3  # impressions of a finger, as `fpd enroll` asks for
 SMALL_GALLERY, LARGE_GALLERY = 1_000, 100_000  # templates; they only set the threshold
-MODULE_SIZES_PX = ((256, 288), (192, 192))
+MODULE_SIZES_PX = ((256, 288),)  # hard_touches.py measures the smaller modules
 SCORE_LEVELS = (20, 30, 40, 50)
 
 

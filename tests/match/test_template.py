@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 
 from fpd.match.comparison import compare
 from fpd.match.template import MAX_MINUTIAE, MAX_SIDE_PX, MAX_TEMPLATE_BYTES, MINUTIA, Template, texture_shape
+from fpd.match.threshold import threshold
 from tests.match.synthetic import scattered, template
 
 
@@ -86,6 +87,14 @@ def test_enrolment_asks_for_more_detail_than_a_search():
     parts = [replace(whole, minutiae=whole.minutiae[:count]) for count in counts]
     states = [(part.is_searchable, part.is_enrollable) for part in parts]
     assert list(dict.fromkeys(states)) == [(False, False), (True, False), (True, True)]
+
+
+def test_a_template_with_phases_needs_fewer_minutiae():
+    whole = template("L1")
+    parts = [replace(whole, minutiae=whole.minutiae[:count]) for count in range(len(whole.minutiae))]
+    least = next(part for part in parts if part.is_enrollable)
+    assert not replace(least, phases=None).is_enrollable
+    assert compare(least, least) > threshold(1_000_000)
 
 
 def test_logging_a_template_shows_none_of_it():
