@@ -12,6 +12,7 @@ from scipy.special import expit
 from fpd.classify.decision import Floors, merits
 from fpd.classify.fusion import Fusion
 from fpd.defaults import DEFAULT_EXPERTS, DEFAULT_RULE
+from training.errors import TrainingError
 from training.votes import PrintVotes
 
 FLOORS = np.geomspace(0.002, 4, 100)  # from keeping nearly every class to keeping only the best
@@ -31,6 +32,8 @@ class Touches:
     @classmethod
     def of(cls, voted: Sequence[PrintVotes], fusion: Fusion) -> "Touches":
         usable = [one for one in voted if not one.fault]
+        if not usable:
+            raise TrainingError("every print was rejected, so no class sets can be fitted. Check their dpi")
         probabilities = np.array([one.fused(fusion, DEFAULT_RULE, DEFAULT_EXPERTS) for one in usable])
         return cls(usable, merits(probabilities, [one.view for one in usable]))
 

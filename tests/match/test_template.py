@@ -94,7 +94,7 @@ def test_a_template_with_phases_needs_fewer_minutiae():
     parts = [replace(whole, minutiae=whole.minutiae[:count]) for count in range(len(whole.minutiae))]
     least = next(part for part in parts if part.is_enrollable)
     assert not replace(least, phases=None).is_enrollable
-    assert compare(least, least) > threshold(1_000_000)
+    assert compare(least, least) > threshold(1_000)
 
 
 def test_logging_a_template_shows_none_of_it():

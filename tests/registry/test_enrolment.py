@@ -50,7 +50,7 @@ def test_a_live_enrolment_keeps_the_touches_that_agree():
 
 def test_a_row_of_strangers_neither_grows_a_live_enrolment_nor_pushes_out_its_finger():
     impressions = LiveImpressions()
-    for touch in [probe("L2"), probe("L2", 1), *(probe(f"R{number}") for number in range(1, 12))]:
+    for touch in [probe("L2"), probe("L2", 1), *(probe(f"R{number}") for number in range(5, 16))]:
         impressions.add(touch)
     assert impressions.agreeing == [probe("L2"), probe("L2", 1)]
     assert len(impressions._groups) == MAX_GROUPS

@@ -84,8 +84,10 @@ def prints(tmp_path_factory):
     rolled = [f"{save(p, f, i)},full,500,{p}{f},{p},{f}" for p in "ATLW" for f in (0, 1) for i in (0, 1)]
     rolled += [f"{save(p, 2, 0)},thinned,500,{p}2,{p},0" for p in "ATRW"]
     (folder / "sd4.csv").write_text("\n".join(["file,form,dpi,finger,label,fold", *rolled]))
-    for table, split, finger in [("live.csv", "train", 3), ("flat.csv", "train", 4)]:
-        rows = [f"{save(p, finger, i)},s{finger},500,{p}{finger},{split}" for p in "LW" for i in (0, 1)]
+    for table, finger in [("live.csv", 3), ("flat.csv", 4)]:
+        rows = [f"{save(p, finger, i)},s{finger},500,{p}{finger},train" for p in "LW" for i in (0, 1)]
+        if table == "live.csv":
+            rows += [f"{save('R', finger, i)},s{finger},500,R{finger},test" for i in (0, 1)]
         rows.append(f"no-such-file.png,s{finger},500,hidden{finger},sealed")
         (folder / table).write_text("\n".join(["file,set,dpi,finger,split", *rows]))
     return folder

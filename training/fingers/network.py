@@ -21,6 +21,7 @@ from training.training_set import Size, TrainingSet
 
 WHOLE_PRINT_WEIGHT = 5  # against a window of thinned ridges, which has no outline
 FRAMES_FOR_A_PAIR = 3  # so most show one finger, as refusing one is the worse error
+FIRST_LOG_ODDS = -4.0  # of a seam at each place, so that a barely trained network refuses nothing
 
 
 @dataclass(frozen=True)
@@ -45,6 +46,7 @@ class TwoFingersNet(nn.Module):
             Residual(3 * width),
         )
         self.head = nn.Linear(3 * width, 1)
+        nn.init.constant_(self.head.bias, FIRST_LOG_ODDS)
 
     def forward(self, ridges: torch.Tensor) -> torch.Tensor:
         """One logit, from the place that looks most like two fingers, so the frame's size does not count."""
