@@ -26,19 +26,33 @@ SETTINGS = "settings"
 TERMS_A_TENURE = 1 << 20  # a promotion begins a tenure, and each restore in it a further term
 TALLY_MODULUS = 1 << 32  # keeps the sum over a billion items within 64 bits
 _IS_PRINTS = f"item glob '{PRINTS} *'"
-_TAKING_RIGHTS = (Action.SUSPEND, Action.DELETE, Action.REPLACE, Action.SET_GROUP, Action.DELETE_GROUP)
-_GIVING_RIGHTS = (Action.ENROL, Action.IMPORT, Action.REINSTATE, Action.ADD, Action.EDIT)
 
 
 class Urgency(IntEnum):
     """Unsent items go out in this order."""
 
     WITHDRAWAL = 0
-    CHANGE = 1
-    NEW_PRINTS = 2
-    WITHDRAWAL_AGAIN = 3
-    AGAIN = 4
-    PRINTS_AGAIN = 5
+    EDIT = 1  # may take a right away too
+    CHANGE = 2
+    NEW_PRINTS = 3
+    WITHDRAWAL_AGAIN = 4
+    AGAIN = 5
+    PRINTS_AGAIN = 6
+
+
+_URGENCIES = {
+    Action.SUSPEND: Urgency.WITHDRAWAL,
+    Action.DELETE: Urgency.WITHDRAWAL,
+    Action.REPLACE: Urgency.WITHDRAWAL,
+    Action.SET_GROUP: Urgency.WITHDRAWAL,
+    Action.DELETE_GROUP: Urgency.WITHDRAWAL,
+    Action.EDIT: Urgency.EDIT,
+    Action.ADD: Urgency.CHANGE,
+    Action.ENROL: Urgency.CHANGE,
+    Action.IMPORT: Urgency.CHANGE,
+    Action.REINSTATE: Urgency.CHANGE,
+    Action.SET_DIRECTION: Urgency.CHANGE,
+}
 
 
 class Version(NamedTuple):
@@ -165,7 +179,7 @@ class Sharing:
 
     def note(self, action: Action, person: str | None, finger: Finger | None, group: str | None) -> None:
         """Puts what this action changed in the outbox, or refuses it on a board that is not the primary."""
-        if action not in (*_TAKING_RIGHTS, *_GIVING_RIGHTS, Action.SET_DIRECTION):
+        if action not in _URGENCIES:
             return
         membership = self.membership()
         if membership and (refusal := membership.refusal()):
@@ -173,7 +187,7 @@ class Sharing:
         if not membership or membership.role is not Role.PRIMARY:
             return
         item = person_item(person) if person else group_item(group) if group else SETTINGS
-        self.note_item(item, membership, Urgency.WITHDRAWAL if action in _TAKING_RIGHTS else Urgency.CHANGE)
+        self.note_item(item, membership, _URGENCIES[action])
         if person and finger:
             self.note_item(prints_item(person, finger), membership, Urgency.NEW_PRINTS)
         elif person and action is Action.DELETE:
@@ -185,12 +199,11 @@ class Sharing:
         number = max(self.version(item).number + 1, number_now())
         self.put(item, Version(membership.term, number), urgency)
 
-    def unsent(self, limit: int) -> list[tuple[str, Version]]:
+    def unsent(self, limit: int, up_to: Urgency = Urgency.PRINTS_AGAIN) -> list[tuple[str, Version]]:
         """Of one urgency the latest come first, so that none waits behind an import."""
         rows = self.db.execute(
-            "select item, term, number from shared where unsent not null"
-            " order by unsent, number desc limit ?",
-            [limit],
+            "select item, term, number from shared where unsent <= ? order by unsent, number desc limit ?",
+            [up_to, limit],
         )
         return [(item, Version(term, number)) for item, term, number in rows]
 

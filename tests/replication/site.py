@@ -18,6 +18,7 @@ from fpd.errors import Unavailable
 from fpd.events import Expired, Identified
 from fpd.gallery.database import Access
 from fpd.gallery.gallery import Gallery
+from fpd.service.replication.store import GALLERY
 from tests.replication.forked import start_matcher
 from tests.service.rig import PATIENCE_S, Rig, free_ports, probe
 
@@ -52,11 +53,10 @@ class Server:
         self.process = None
         folder.mkdir()
 
-    def start(self):
+    def start(self, has_jetstream=True):
         config = self.folder / "nats.conf"
-        config.write_text(
-            f'listen: "127.0.0.1:{self.port}"\njetstream {{ store_dir: "{self.store}" }}\n{self.settings}'
-        )
+        jetstream = f'jetstream {{ store_dir: "{self.store}" }}' if has_jetstream else ""
+        config.write_text(f'listen: "127.0.0.1:{self.port}"\n{jetstream}\n{self.settings}')
         with (self.folder / "log").open("ab") as log:
             self.process = subprocess.Popen([NATS_SERVER, "-c", config], stdout=log, stderr=log)
         until(self._listens)
@@ -74,6 +74,13 @@ class Server:
                 return await question(client.jetstream())
 
         return asyncio.run(run())
+
+    def has_caught_up(self):
+        """Whether every copy of the gallery's stream is current."""
+        with suppress(nats.errors.Error, TimeoutError):
+            cluster = self.ask(lambda jetstream: jetstream.stream_info(GALLERY)).cluster
+            return bool(cluster.leader) and all(each.current for each in cluster.replicas)
+        return False
 
     def _listens(self):
         assert self.process.poll() is None, (self.folder / "log").read_text()

@@ -112,6 +112,33 @@ def test_a_suspension_withdraws_an_open_match_and_a_deletion_leaves_nothing_behi
         assert secret not in on_the_server
 
 
+def test_without_jetstream_a_replica_still_loses_rights_and_gains_none(site, hub, gate):
+    hub.enrol("dora", "L9")
+    hub.enrol("eve", "W3")
+    hub.client.set_group("staff")
+    hub.client.set_group("guests", readers=["hub"])
+    hub.client.edit("dora", groups=["staff"])
+    hub.client.edit("eve", groups=["guests"])
+    hub.client.suspend("carol")
+    site.settle(hub, gate)
+    site.server.stop()
+    hub.client.reinstate("carol")
+    hub.client.edit("carol", name="Carol")
+    hub.client.set_group("guests", readers=["gate"])
+    hub.client.set_group("staff", readers=["hub"])
+    hub.client.edit("bob", valid_until=date(2025, 1, 1))
+    site.server.start(has_jetstream=False)
+    until(lambda: gate.answer("W7") == "no_longer_valid")
+    hub.client.delete("alice")
+    until(lambda: gate.answer("L1") == "no_match")
+    assert [gate.answer(each) for each in ("L9", "R4", "W3")] == ["wrong_reader", "suspended", "wrong_reader"]
+
+    site.server.stop()
+    site.server.start()
+    site.settle(hub, gate)
+    until(lambda: not hub.site.replicas[0].behind)
+
+
 def test_a_replayed_message_gives_no_right_back(site, hub, gate):
     old = live_messages(site)
     hub.client.suspend("alice")

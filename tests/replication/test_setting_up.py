@@ -20,7 +20,7 @@ from fpd.gallery.sharing import Version
 from fpd.service.replication.collecting import is_sound
 from fpd.service.replication.messages import Change, SiteKey
 from fpd.service.replication.settings import Settings
-from fpd.service.replication.store import GALLERY, HEAD_SUBJECT
+from fpd.service.replication.store import GALLERY, HEAD_SUBJECT, WITHDRAWALS_SUBJECT
 from fpd.system.install import CREDENTIALS, remove_files, write_files
 from tests.outputs.certificates import self_signed
 from tests.replication.site import until
@@ -63,9 +63,14 @@ def test_the_manuals_users_can_do_their_part_and_a_replica_no_more(site, enrolle
         login = {"user": "gate", "password": "gate's password", "error_cb": refusals.put}
         async with await nats.connect(site.server.url, **login) as client:
             await client.subscribe("fpd.reports")
-            for subject in (HEAD_SUBJECT, f"$JS.API.STREAM.PURGE.{GALLERY}", "_INBOX.another"):
+            for subject in (
+                HEAD_SUBJECT,
+                WITHDRAWALS_SUBJECT,
+                f"$JS.API.STREAM.PURGE.{GALLERY}",
+                "_INBOX.another",
+            ):
                 await client.publish(subject, b"")
-            return [str(await refusals.get()) for _ in range(4)]
+            return [str(await refusals.get()) for _ in range(5)]
 
     assert all("permissions violation" in each for each in asyncio.run(overstep()))
     with pytest.raises(Unavailable, match="permissions violation"):

@@ -2,6 +2,7 @@
 
 import os
 import random
+import signal
 import threading
 import time
 from collections import Counter
@@ -147,3 +148,32 @@ def test_twenty_replicas_follow_one_primary():
         site.settle(hub, *replicas)
         assert {replica.answer("L1") for replica in replicas} == {"suspended"}
         until(lambda: [each.behind for each in hub.site.replicas] == [0] * 20)
+
+
+@pytest.mark.skipif(not FULL, reason="needs a cluster, whose elections take long")
+@pytest.mark.timeout(1200)
+def test_changes_reach_the_replicas_whichever_server_is_lost():
+    """A frozen server closes no connection, like one whose power has failed."""
+    with Site(SERVERS) as site:
+        hub = site.board("hub", "primary", has_links=False).up()
+        replicas = [site.board(f"door-{number}", has_links=False).up() for number in range(REPLICAS)]
+        hub.client.edit("alice", name="Alice")
+
+        def obeyed_after_s(change, is_suspended):
+            started = time.monotonic()
+            change("alice")
+            until(lambda: all(each.client.person("alice").suspended == is_suspended for each in replicas))
+            return time.monotonic() - started
+
+        for loss in (signal.SIGKILL, signal.SIGSTOP):
+            for server in site.servers:
+                site.settle(hub, *replicas)
+                server.process.send_signal(loss)
+                suspension_s = obeyed_after_s(hub.client.suspend, True)
+                reinstatement_s = obeyed_after_s(hub.client.reinstate, False)
+                print(
+                    f"\n{loss.name}: suspended in {suspension_s:.3f} s, reinstated in {reinstatement_s:.1f} s"
+                )
+                server.stop()
+                server.start()
+                until(server.has_caught_up, every_s=0.5)

@@ -71,6 +71,14 @@ class Applier:
         elif isinstance(copy, SettingsCopy):
             self._set_settings(copy)
 
+    def gives_no_right(self, change: Change) -> bool:
+        """Whether it is of a person or a group, and lets nobody in who is kept out now."""
+        kind, _, id = change.item.partition(" ")
+        copy = change.copy
+        if kind == PERSON:
+            return not self._would_regain(id, copy if isinstance(copy, PersonCopy) else None)
+        return kind == GROUP and not self._would_widen(id, copy if isinstance(copy, GroupCopy) else None)
+
     def drop(self, item: str) -> None:
         """An item that the current term does not have."""
         kind, *names = item.split(" ")
@@ -93,12 +101,7 @@ class Applier:
             self._set_person(id, copy)
 
     def _update_group(self, id: str, earlier: Version, version: Version, copy: GroupCopy | None) -> None:
-        own = self._tables.groups.with_ids([id])
-
-        def would_widen() -> bool:
-            return copy is not None and (not own or group_lost_access(before=copy.row, after=own[0]))
-
-        if not self._keeps(group_item(id), earlier, version, would_widen):
+        if not self._keeps(group_item(id), earlier, version, lambda: self._would_widen(id, copy)):
             self._set_group(id, copy)
 
     def _keeps(
@@ -127,6 +130,10 @@ class Applier:
         if own is None or own.suspended or person_lost_access(before=copy.row.details, after=own.details):
             return True
         return not copy.fingers.items() <= self._listed(id).items()
+
+    def _would_widen(self, id: str, copy: GroupCopy | None) -> bool:
+        own = self._tables.groups.with_ids([id])
+        return copy is not None and (not own or group_lost_access(before=copy.row, after=own[0]))
 
     def _listed(self, person: str) -> dict[Finger, float]:
         listed = self._sharing.listed(person_item(person))

@@ -2,7 +2,8 @@
 
 import asyncio
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import TypeVar, TypeVarTuple
 
@@ -34,6 +35,7 @@ class Member:
     contested: str | None = None  # why it must not act as the primary, until it learns better
     is_connected: bool = False
     started: asyncio.Event = field(default_factory=asyncio.Event)  # it has heard the site, or tried to
+    _watchers: set[asyncio.Event] = field(default_factory=set)
 
     @property
     def id(self) -> str:
@@ -42,6 +44,20 @@ class Member:
 
     async def run(self, function: Callable[[*Arguments], T], *arguments: *Arguments) -> T:
         return await self.executors.run(Work.REPLICATION, function, *arguments)
+
+    @contextmanager
+    def watching_writes(self) -> Iterator[asyncio.Event]:
+        """Gives an event that each write to the gallery sets."""
+        loop = asyncio.get_running_loop()
+        changed = asyncio.Event()
+        self._watchers.add(changed)
+        self.registry.gallery.on_write = lambda: loop.call_soon_threadsafe(self._wake_watchers)
+        try:
+            yield changed
+        finally:
+            self._watchers.remove(changed)
+            if not self._watchers:
+                self.registry.gallery.on_write = None
 
     def state(self) -> tuple[Membership, Tallies]:
         """Quick enough for the event loop, since readers wait for nobody."""
@@ -68,3 +84,7 @@ class Member:
         self.problem = problem
         if problem is None:
             self.contested = None
+
+    def _wake_watchers(self) -> None:
+        for changed in self._watchers:
+            changed.set()

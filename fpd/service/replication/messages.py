@@ -79,6 +79,12 @@ class Change(Struct, frozen=True):
     copy: Copy | None  # None once it is deleted
 
 
+class Broadcast(Struct, frozen=True):
+    """Changes that may take a right away, and that JetStream has yet to take."""
+
+    changes: list[Change]
+
+
 class EventBatch(Struct, frozen=True):
     """A replica's events with the numbers from `after` to `last`, as they lie in its log."""
 

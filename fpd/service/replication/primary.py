@@ -11,6 +11,7 @@ from fpd.gallery.sharing import TERMS_A_TENURE, Membership, Version
 from fpd.protocol import Role
 from fpd.results import DiskFull
 from fpd.service.replication import joining
+from fpd.service.replication.broadcasting import Broadcaster
 from fpd.service.replication.collecting import Collector
 from fpd.service.replication.copies import change_of
 from fpd.service.replication.followers import Followers
@@ -52,33 +53,31 @@ def head_of(membership: Membership, start: int) -> Head:
 class Primary:
     """For one connection."""
 
-    def __init__(self, member: Member, store: Store, followers: Followers) -> None:
+    def __init__(self, member: Member, store: Store, followers: Followers, broadcaster: Broadcaster) -> None:
         self._member = member
         self._gallery = member.registry.gallery
         self._store = store
         self._followers = followers
-        self._changed = asyncio.Event()
+        self._broadcaster = broadcaster
         self._position = 0
 
     async def run(self) -> None:
-        loop = asyncio.get_running_loop()
         await self._store.create_streams()
-        await self._store.client.subscribe(HEAD_SUBJECT, cb=self._hear_head)
-        head = await self._hold_claim()
-        collector = Collector(self._member, self._store)
-        self._gallery.on_write = lambda: loop.call_soon_threadsafe(self._changed.set)
-        try:
+        with self._member.watching_writes() as changed:
+
+            async def hear_head(message: Msg) -> None:
+                changed.set()
+
+            await self._store.client.subscribe(HEAD_SUBJECT, cb=hear_head)
+            head = await self._hold_claim()
+            self._broadcaster.claim = head.claim
+            collector = Collector(self._member, self._store)
             await self._followers.answer_reports(self._store, collector)
             self._member.note_problem(None)
             self._member.started.set()
             async with asyncio.TaskGroup() as tasks:
-                tasks.create_task(self._send(head))
+                tasks.create_task(self._send(head, changed))
                 tasks.create_task(collector.run())
-        finally:
-            self._gallery.on_write = None
-
-    async def _hear_head(self, message: Msg) -> None:
-        self._changed.set()
 
     async def _hold_claim(self) -> Head:
         """Goes on where JetStream has all that was sent, and otherwise starts sending everything again."""
@@ -132,14 +131,15 @@ class Primary:
                         return True
         return False
 
-    async def _send(self, head: Head) -> None:
+    async def _send(self, head: Head, changed: asyncio.Event) -> None:
         is_tidy = False
         while is_wanted():
-            self._changed.clear()
+            changed.clear()
             membership, items, messages = await self._member.run(self._read_outbox)
             if not _is_of(head, membership) or self._followers.wants_everything:
                 raise StartOver
             if messages:
+                await self._broadcaster.send_new()  # a replica's consumer may have been on a lost server
                 self._position = await self._store.publish(messages, self._position)
                 await self._member.run(self._mark_sent, head, items)
                 continue
@@ -151,7 +151,7 @@ class Primary:
             is_tidy = True
             if await self._store.last_sequence() != self._position:
                 raise StartOver
-            await wait_for(self._changed, IDLE_S)
+            await wait_for(changed, IDLE_S)
 
     async def _publish_head(self, head: Head) -> None:
         self._position = await self._store.publish_head(head, self._position)

@@ -12,6 +12,7 @@ from fpd.registry.board import offline_s
 from fpd.results import DiskFull, FpdError
 from fpd.service.matcher.handlers import Matcher
 from fpd.service.replication import joining, promotion
+from fpd.service.replication.broadcasting import Broadcaster
 from fpd.service.replication.followers import Followers
 from fpd.service.replication.following import use_time_zone
 from fpd.service.replication.member import Member
@@ -42,6 +43,7 @@ class Replication:
         self._config = config
         self._followers = Followers(member)
         self._replica = Replica(member)
+        self._broadcaster = Broadcaster(member)
         self._turn = asyncio.Lock()  # at using NATS: the usual work, or a promotion
         self._work: asyncio.Task[float] | None = None
         self._failures = 0  # in a row
@@ -70,6 +72,7 @@ class Replication:
     async def run(self) -> None:
         async with asyncio.TaskGroup() as tasks:
             tasks.create_task(self._maintain())
+            tasks.create_task(self._broadcaster.run())
             while is_wanted():
                 async with self._turn:
                     work = self._work = tasks.create_task(self._connect_and_work())
@@ -180,7 +183,7 @@ class Replication:
         async with connected(self._member.settings) as store:
             self._member.is_connected = True
             if role is Role.PRIMARY:
-                await Primary(self._member, store, self._followers).run()
+                await Primary(self._member, store, self._followers, self._broadcaster).run()
             else:
                 await self._replica.run(store)
 

@@ -25,6 +25,7 @@ RIGHTS_SUBJECTS = "fpd.gallery.rights.*"
 PRINTS_SUBJECTS = "fpd.gallery.prints.*"
 EVENTS_SUBJECT = "fpd.events"
 REPORTS_SUBJECT = "fpd.reports"
+WITHDRAWALS_SUBJECT = "fpd.withdrawals"
 CONNECT_S = 2
 REQUEST_S = 5.0
 CLOSE_S = 0.5
