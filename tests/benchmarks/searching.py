@@ -2,13 +2,14 @@
 
 python -m tests.benchmarks.searching DATA TEMPLATES... [--sealed]
 
-The real fingers are some that trained no model. Half of each one's impressions are enrolled among synthetic
-strangers, as images and as mindtct's records, and the others search both ways. A match is a pair that reaches
-the gallery's threshold and shares a partition. It is lost if the search misses it, while release 0.5.0's
-screen would have shortlisted it.
+The real fingers are some that the matcher never learned from. Half of each one's impressions are enrolled
+among real and synthetic strangers, as images and as mindtct's records, and the others search both ways. A
+match is a pair that reaches the gallery's threshold and shares a partition. It is lost if the search misses
+it, while release 0.5.0's screen would have shortlisted it.
 """
 
 from collections import Counter, defaultdict
+from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 from typing import Annotated, NamedTuple
@@ -24,6 +25,7 @@ from fpd.match.records import read_record
 from fpd.match.scoring import score
 from fpd.match.threshold import threshold
 from fpd.verdict import CLASSES
+from sensor.frame import Frame
 from tests.benchmarks.live_prints import load_prints
 from training.matcher.mindtct import nbis_record, with_standard_header
 
@@ -41,14 +43,15 @@ class Sample(NamedTuple):
     query: Query
 
 
+def as_image(one):
+    return Sample("image", one.scanner, one.finger, one.probe.verdict.candidates, make_query(one.template))
+
+
 def samples_of(one):
     if not one.enrollable:
         return []
     (view,) = read_record(with_standard_header(nbis_record(one.frame)))
-    return [
-        Sample("image", one.scanner, one.finger, one.probe.verdict.candidates, make_query(one.template)),
-        Sample("record", one.scanner, one.finger, CLASSES, make_query(view.template)),
-    ]
+    return [as_image(one), Sample("record", one.scanner, one.finger, CLASSES, make_query(view.template))]
 
 
 def load(data, sealed):
@@ -64,13 +67,20 @@ def load(data, sealed):
     return enrolled, probes
 
 
-def compare_spread(enrolled):
-    """Half of the scanners search the other half's prints, and as many of the fill."""
-    images = [one for one in enrolled if one.kind == "image"]
-    halves = sorted({one.scanner for one in images})[::2]
-    probes = [one for one in images if one.scanner in halves]
-    fingers = {one.finger for one in probes}
-    real = [one.query.entry for one in images if one.finger not in fingers]
+def load_rivals(data):
+    """The flat training prints, and their mirror images as further fingers."""
+    prints = load_prints(data, "live.csv", "train") + load_prints(data, "flat.csv", "train")
+    mirrored = [
+        replace(one, finger=f"{one.finger}, mirrored", frame=Frame(one.frame.pixels[:, ::-1], one.frame.dpi))
+        for one in prints
+    ]
+    return [as_image(one) for one in prints + mirrored if one.enrollable]
+
+
+def compare_spread(enrolled, rivals):
+    """The enrolled images search one print of each rival finger, and as many of the fill."""
+    probes = [one for one in enrolled if one.kind == "image"]
+    real = list({one.finger: one.query.entry for one in rivals}.values())
     read = np.concatenate([one.query.lists(8).ravel() for one in probes])
     for name, entries in [("real", real), ("fill", [entry for _, _, entry in Fill(len(real))])]:
         counts = np.bincount(np.concatenate([lists_of(entry) for entry in entries]), minlength=LISTS)
@@ -156,7 +166,9 @@ def main(
 ):
     cv2.setNumThreads(1)
     enrolled, probes = load(data, sealed)
-    compare_spread(enrolled)
+    rivals = load_rivals(data)
+    compare_spread(enrolled, rivals)
+    enrolled += rivals
     for size in templates:
         gallery = SyntheticGallery(size, [(one.partitions, one.query.entry) for one in enrolled])
         measure(gallery, enrolled, probes, thorough=False)
