@@ -55,7 +55,7 @@ def troubles(status: ServiceStatus) -> Iterator[Trouble]:
     elif site.problem and site.offline_s and site.last_contact_s is not None:
         left = span(site.offline_s - site.last_contact_s)
         yield Trouble(
-            True, "This replica is cut off", f"{site.problem} It lets people in for another {left}."
+            True, "This replica is cut off", f"{site.problem} It lets people in for about {left} more."
         )
     elif site.problem:
         yield Trouble(True, "Changes do not reach the replicas", site.problem)

@@ -92,6 +92,7 @@ class Membership(msgspec.Struct, frozen=True, kw_only=True):
     store: str = ""  # random, and new whenever the primary sends everything again
     position: int = 0  # in JetStream: the last message sent, or the last of rights that was applied
     prints_position: int = 0
+    audit_sent: int = 0  # the primary has sent every change up to this entry of its audit log
     time_zone: str | None = None  # the primary's
     offline_s: float = 0.0
     contact: Contact | None = None
@@ -107,6 +108,10 @@ class Membership(msgspec.Struct, frozen=True, kw_only=True):
             at = f"the primary, {self.primary}" if self.primary else "the primary"
             return NotPrimary(f"This board is a replica. Make changes at {at}.")
         return NotPrimary(self.why_fenced) if self.role is Role.FENCED else None
+
+
+def is_shared(action: Action) -> bool:
+    return action in _URGENCIES
 
 
 def person_item(person: str) -> str:
@@ -179,7 +184,7 @@ class Sharing:
 
     def note(self, action: Action, person: str | None, finger: Finger | None, group: str | None) -> None:
         """Puts what this action changed in the outbox, or refuses it on a board that is not the primary."""
-        if action not in _URGENCIES:
+        if not is_shared(action):
             return
         membership = self.membership()
         if membership and (refusal := membership.refusal()):

@@ -105,6 +105,7 @@ _templates.globals.update(
     lag_of=troubles.lag_of,
     span=troubles.span,
     site_summary=troubles.summary,
+    read_only_note=wording.read_only_note,
     replica_state=wording.replica_state,
     reader_state=wording.reader_state,
     standing=wording.standing,

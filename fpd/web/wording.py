@@ -7,7 +7,7 @@ from typing import Literal
 from fpd import events
 from fpd.access import DELETED_GROUP
 from fpd.events import AlarmKind, DoorState, ScannerState
-from fpd.protocol import ReaderStatus, ReplicaStatus
+from fpd.protocol import ReaderStatus, ReplicaStatus, Role, ServiceStatus
 from fpd.results import Outcome, Person
 from fpd.verdict import Reason
 
@@ -91,6 +91,17 @@ def reader_state(reader: ReaderStatus) -> Label:
     if reader.paused_s and not is_down(reader):
         return Label("Paused", "warn")
     return STATES.get(reader.state, Label(words(reader.state), "plain"))
+
+
+def read_only_note(status: ServiceStatus) -> str | None:
+    """For a board that takes no changes, whose pages then offer none."""
+    site = status.replication
+    if site is None or site.role is Role.PRIMARY:
+        return None
+    if site.role is Role.REPLICA:
+        primary = f"the primary, {site.primary}" if site.primary else "the primary"
+        return f"This board is a replica. Make changes at {primary}."
+    return "This board takes no changes. The overview says why."
 
 
 def replica_state(replica: ReplicaStatus) -> Label:

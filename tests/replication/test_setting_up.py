@@ -213,6 +213,22 @@ def test_the_console_and_the_metrics_cover_the_site(site, hub, gate):
     )
     metrics = admin.get("/metrics").text
     assert 'fpd_replica_lag_seconds{replica="gate"} 0.0' in metrics and "fpd_primary 1.0" in metrics
+    assert 'fpd_replica_last_contact_seconds{replica="gate"}' in metrics
+
+    hub.client.set_group("office", readers=["hub"])
+    site.settle(hub, gate)
+    at_the_gate = Console(gate).operator()
+    assert "unknown reader" not in at_the_gate.get("/").text
+    for path, offer in {
+        "/": "/people/new",
+        "/people": "/people/import",
+        "/person?id=alice": "/person/suspend",
+        "/groups": "New group",
+        "/readers": "/reader/direction",
+    }.items():
+        assert offer in admin.get(path).text
+        assert offer not in at_the_gate.get(path).raise_for_status().text
+    assert "Make changes at the primary, hub" in at_the_gate.get("/people").text
 
 
 @given(st.binary(max_size=400), st.integers(0, 279))

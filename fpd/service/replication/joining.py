@@ -2,6 +2,7 @@
 
 import logging
 import secrets
+from zoneinfo import ZoneInfo
 
 from msgspec.structs import replace
 
@@ -14,15 +15,18 @@ from fpd.gallery.sharing import (
     Membership,
     Sharing,
     Urgency,
+    is_shared,
     next_tenure,
     number_now,
     prints_item,
 )
+from fpd.gallery.transaction import Transaction
 from fpd.protocol import Role
 from fpd.registry.board import aged
 from fpd.results import Action
 from fpd.service.replication.messages import Head
 from fpd.service.replication.settings import Settings
+from fpd.time_zones import local_time
 
 logger = logging.getLogger(__name__)
 
@@ -72,20 +76,18 @@ def promote(gallery: Gallery, promoted: Membership, head: Head, caller: Caller) 
         transaction.audit_log.record(caller, Action.PROMOTE)
 
 
-def give_way(gallery: Gallery, successor: Head) -> None:
+def give_way(gallery: Gallery, successor: Head, zone: ZoneInfo | None) -> None:
     """It becomes the successor's replica, unless that would erase changes which only it has."""
     with gallery.writing() as transaction:
         membership = transaction.sharing.membership()
         assert membership
         membership = replace(membership, primary=successor.primary)
         if transaction.sharing.has_unsent_changes():
-            cause = (
-                f"{successor.primary} is the primary now, and the last changes made here never reached it. "
-                "`fpd audit` shows them: make them again there."
-            )
+            unsent = _unsent_changes(transaction, membership, zone)
+            cause = f"{successor.primary} is the primary now. {unsent} Repeat them at {successor.primary}."
             transaction.sharing.save(_fenced(membership, cause))
-        else:
-            transaction.sharing.begin_following(replace(membership, role=Role.REPLICA))
+            return
+        transaction.sharing.begin_following(replace(membership, role=Role.REPLICA))
     logger.warning("%s is the primary now, so this board takes no more changes.", successor.primary)
 
 
@@ -123,10 +125,23 @@ def fence_outdated(gallery: Gallery) -> None:
         transaction.sharing.save(_fenced(membership, cause))
 
 
+def _unsent_changes(transaction: Transaction, membership: Membership, zone: ZoneInfo | None) -> str:
+    """A sentence that finds them in the audit log. NATS may have taken some without saying so."""
+    entries = [
+        each for each in transaction.audit_log.entries(membership.audit_sent) if is_shared(each.action)
+    ]
+    if not entries:  # they were made in a log that a restore has replaced
+        return "The last changes in `fpd audit` here were not sent."
+    since = f"{local_time(entries[0].time, zone):%Y-%m-%d %H:%M:%S}"
+    return f"The changes in `fpd audit` here from {since} on, {len(entries):,} in all, were not sent."
+
+
 def _fenced(membership: Membership, cause: str) -> Membership:
     is_set_to_lead = membership.setting == Role.PRIMARY
     remedy = 'set role = "replica"' if is_set_to_lead else "move the gallery away"
-    why = f"{cause} This board takes no changes and lets nobody in. To follow the site, {remedy} and restart."
+    why = (
+        f"{cause} This board takes no changes. To follow the site and open doors again, {remedy} and restart."
+    )
     return replace(membership, role=Role.FENCED, why_fenced=why)
 
 

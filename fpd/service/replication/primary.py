@@ -115,7 +115,7 @@ class Primary:
                 'a new gallery and role = "replica". To replace it, run `fpd promote --force`.'
             )
         if head.term // TERMS_A_TENURE >= membership.term // TERMS_A_TENURE:
-            await self._member.run(joining.give_way, self._gallery, head)
+            await self._member.run(joining.give_way, self._gallery, head, self._member.registry.clock.zone)
             self._member.publisher.withdraw(None)
             raise StartOver
 
@@ -185,6 +185,8 @@ class Primary:
             membership = transaction.sharing.membership()
             if membership and _is_of(head, membership):  # or a restore has come between
                 transaction.sharing.mark_sent(items)
+                if not transaction.sharing.has_unsent_changes():
+                    membership = replace(membership, audit_sent=transaction.audit_log.last_number())
                 transaction.sharing.save(replace(membership, position=self._position))
 
 

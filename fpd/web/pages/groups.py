@@ -20,7 +20,10 @@ OFFICE_HOURS = ("Mon-Fri 08:00-18:00",)
 
 @get("/groups", needs=Permission.VIEW)
 async def groups(request: Visit) -> Response[str]:
-    return page(request, "groups", groups=await request.site.groups(), spans_of=spans_of, days=DAYS)
+    status = await request.site.status()
+    return page(
+        request, "groups", status=status, groups=await request.site.groups(), spans_of=spans_of, days=DAYS
+    )
 
 
 @get("/group", needs=Permission.ADMIN)

@@ -25,7 +25,10 @@ async def people(request: Visit) -> Response[str]:
     group = request.asked("group") or None
     found = await request.fpd.find_people(request.asked("q"), group=group, offset=offset, limit=PAGE_PEOPLE)
     groups = await request.site.groups()
-    return page(request, "people", found=found, groups=groups, offset=offset, page_size=PAGE_PEOPLE)
+    status = await request.site.status()
+    return page(
+        request, "people", status=status, found=found, groups=groups, offset=offset, page_size=PAGE_PEOPLE
+    )
 
 
 @get("/people/new", needs=Permission.PEOPLE)
@@ -48,9 +51,9 @@ async def person_page(request: Visit) -> Response[str]:
     person = await request.fpd.person(request.asked("id"))
     touches = request.fpd.find_events(person=person.person, outcomes=LISTED_OUTCOMES, newest_first=True)
     groups = [group for group in await request.site.groups() if group.name in person.groups]
-    return page(
-        request, "person", person=person, groups=groups, events=await first_of(touches, LATEST_TOUCHES)
-    )
+    events = await first_of(touches, LATEST_TOUCHES)
+    status = await request.site.status()
+    return page(request, "person", status=status, person=person, groups=groups, events=events)
 
 
 @get("/person/edit", needs=Permission.PEOPLE)
