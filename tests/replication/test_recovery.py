@@ -54,6 +54,7 @@ def test_what_a_cut_off_primary_changes_after_a_promotion_reaches_nobody(site, h
     with pytest.raises(NotPrimary, match=r"gate is the primary now.* 1 in all, were not sent"):
         hub.client.suspend("bob")
     assert (hub.answer("W7"), gate.answer("L1")) == ("out_of_date", "suspended")
+    until(lambda: "were not sent" in hub.log("matcher"))
     assert hub.log("matcher").count("gate is the primary now") == 1
     assert hub.restart().site.role == "fenced"
     site.settle(gate, hub.restart(role="replica"))

@@ -2,14 +2,17 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 
 from nats.aio.msg import Msg
 from nats.js import api
 
-from fpd.service.replication.store import StartOver, Store, is_wanted, wait_for
+from fpd.service.replication.store import REQUEST_S, StartOver, Store, is_wanted, wait_for
 
 BATCH = 256  # messages on their way at once
 IDLE_S = 1.0  # after which the server is asked whether it still has the consumer
+QUICK_TRIES = 4  # at making a consumer, before a patient one
+QUICK_TRY_S = 1.0
 ABANDONED_S = 20.0
 ACK_WAIT_S = 600.0  # so that nothing is delivered twice; a lost message is noticed by its number
 
@@ -29,9 +32,19 @@ class Lane:
 
     @classmethod
     async def open(cls, store: Store, stream: str, subjects: str, after: int) -> "Lane":
+        """A cluster puts a consumer on any server, even one that it has lost, and then gives no answer."""
+        for _ in range(QUICK_TRIES):
+            with suppress(TimeoutError):
+                return await cls._try_open(store, stream, subjects, after, QUICK_TRY_S)
+        return await cls._try_open(store, stream, subjects, after, REQUEST_S)
+
+    @classmethod
+    async def _try_open(
+        cls, store: Store, stream: str, subjects: str, after: int, timeout_s: float
+    ) -> "Lane":
         lane = cls(store, stream)
         inbox = store.client.new_inbox()
-        await store.client.subscribe(inbox, cb=lane._receive)
+        subscription = await store.client.subscribe(inbox, cb=lane._receive)
         config = api.ConsumerConfig(
             deliver_subject=inbox,
             filter_subject=subjects,
@@ -44,7 +57,11 @@ class Lane:
             num_replicas=1,
             mem_storage=True,
         )
-        info = await store.jetstream.add_consumer(stream, config)
+        try:
+            info = await store.jetstream.add_consumer(stream, config, timeout_s)
+        except TimeoutError:
+            await subscription.unsubscribe()  # so that a late consumer counts as abandoned
+            raise
         lane._name = info.name
         lane.pending = (info.num_pending or 0) + (info.delivered.consumer_seq if info.delivered else 0)
         if not lane.pending:
