@@ -55,6 +55,7 @@ ALONG_SIGMA = 2.65
 _PIXEL_STEPS = 512
 _KERNEL_STEPS = 1 << 16
 
+_RIM = np.ones((3, 3), np.uint8)
 _SURVEY_TURNS = 2 * np.pi * np.arange(SURVEY_ANGLES) / SURVEY_ANGLES
 _DOUBLED_ANGLES = np.array([np.cos(_SURVEY_TURNS), np.sin(_SURVEY_TURNS)], np.float32)
 _LOG_PERIODS = np.log(SURVEY_PERIODS).astype(np.float32)
@@ -185,11 +186,14 @@ def _straightness(vectors: NDArray[np.complex64], cells: NDArray[np.bool_]) -> F
 
 
 def enhance(ridge_map: RidgeMap, guide: OrientationField) -> Wave:
-    """Enhance the ridges wherever the map or the guide has some. One of them must.
+    """Enhance the ridges wherever the guide has some, which it must, and those of the map at its rim.
 
     The guide decides between waves of like strength, such as faint ridges and the text printed over them.
+    The map also holds banding and residue round the finger, which are alike in all of a scanner's frames
+    and would make strangers match.
     """
-    skin = ridge_map.flow.mask | guide.mask
+    with_rim = cv2.dilate(guide.mask.view(np.uint8), _RIM) > 0
+    skin = guide.mask | (ridge_map.flow.mask & with_rim)
     left, top, columns, rows = cv2.boundingRect(skin.view(np.uint8))
     box = Box(top, left, top + rows, left + columns)
     cells = skin[box.cells]

@@ -2,6 +2,7 @@
 
 import csv
 from collections import defaultdict
+from itertools import permutations
 
 import cv2
 import numpy as np
@@ -12,7 +13,7 @@ from fpd.engine.pipeline import examine
 from fpd.match.comparison import compare
 from fpd.match.entry import make_entry
 from fpd.match.index import Index
-from fpd.match.threshold import threshold
+from fpd.match.threshold import SAME_FINGER_SCORE, threshold
 from sensor.frame import Frame
 from sensor.images import read_image
 from tests.match.synthetic import template_of
@@ -111,3 +112,20 @@ def test_finger_enrolled_on_one_scanner_is_found_from_another(data, probes):
     ]
     best = [index.search(template).hits[0] for template in others]
     assert [hit.template_id for hit in best if hit.score >= threshold(1_000)] == [0, 1, 2, 3]
+
+
+def with_banding(pixels, _):
+    return pixels + 20 * np.sin(np.arange(len(pixels)) / 1.5)[:, None]
+
+
+def with_residue(pixels, earlier):
+    return pixels * (0.8 + 0.2 * np.roll(earlier, 150, axis=1) / 255)
+
+
+@pytest.mark.parametrize("spoil", [with_banding, with_residue])
+def test_what_a_scanner_adds_to_every_frame_makes_no_strangers_match(frames, classifier, spoil):
+    earlier, *others = (finger[0].pixels for finger in frames)
+    spoiled = [Frame(np.clip(spoil(pixels, earlier), 0, 255).astype(np.uint8)) for pixels in others]
+    templates = list(filter(None, (examine(frame, classifier).template for frame in spoiled)))
+    assert len(templates) >= 10
+    assert max(compare(*pair) for pair in permutations(templates, 2)) < SAME_FINGER_SCORE
