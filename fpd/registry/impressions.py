@@ -7,6 +7,7 @@ from functools import cached_property
 from fpd.gallery.templates import Features, Partitions
 from fpd.match.comparison import compare
 from fpd.match.entry import Query, make_query
+from fpd.match.joining import SURE_SCORE
 from fpd.match.probe import Probe
 from fpd.match.template import Template
 from fpd.match.threshold import SAME_FINGER_SCORE
@@ -78,10 +79,20 @@ class LiveImpressions:
         if isinstance(impression, Reason):
             return impression
         before = len(self.agreeing)
+        if before < USUAL_TOUCHES:
+            self._regroup(probe, impression.template)
+        elif _linked([impression.template], _templates(self.agreeing), SURE_SCORE):
+            # The person may have left by now, so the finger is settled, and no other can outgrow it.
+            self._groups = [[*self.agreeing, probe]]
+        if self._guided:
+            self._guide(_templates(self.agreeing))
+        return None if len(self.agreeing) > before else Refusal.DIFFERENT_FINGERS
+
+    def _regroup(self, probe: Probe, template: Template) -> None:
         joined = []
         apart = []
         for group in self._groups:
-            if _linked([impression.template], [one.template for one in group if one.template]):
+            if _linked([template], _templates(group)):
                 joined += group
             else:
                 apart.append(group)
@@ -91,9 +102,6 @@ class LiveImpressions:
         ):
             apart.remove(min(apart, key=len))
         self._groups = [*apart, [*joined, probe]]
-        if self._guided:
-            self._guide([one.template for one in self.agreeing if one.template])
-        return None if len(self.agreeing) > before else Refusal.DIFFERENT_FINGERS
 
     def _guide(self, templates: list[Template]) -> None:
         wants_more = (
@@ -103,6 +111,8 @@ class LiveImpressions:
         )
         self.needed = MOST_TOUCHES if wants_more else min(max(len(templates), USUAL_TOUCHES), MOST_TOUCHES)
         self.hint = hint_after(len(templates)) if wants_more else None
+        if self.hint and len(templates) >= USUAL_TOUCHES:
+            self.hint += " Or wait, and those so far are enrolled."
 
 
 def of_one_finger(groups: Sequence[Sequence[Template]]) -> bool:
@@ -120,9 +130,11 @@ def of_one_finger(groups: Sequence[Sequence[Template]]) -> bool:
     return not apart
 
 
-def _linked(these: Sequence[Template], those: Sequence[Template]) -> bool:
+def _templates(probes: Sequence[Probe]) -> list[Template]:
+    return [one.template for one in probes if one.template]
+
+
+def _linked(these: Sequence[Template], those: Sequence[Template], needed: float = SAME_FINGER_SCORE) -> bool:
     return any(
-        compare(one, other) >= SAME_FINGER_SCORE or compare(other, one) >= SAME_FINGER_SCORE
-        for one in these
-        for other in those
+        compare(one, other) >= needed or compare(other, one) >= needed for one in these for other in those
     )

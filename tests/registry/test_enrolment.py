@@ -229,6 +229,16 @@ def test_a_small_sensor_asks_for_touches_until_enough_skin_is_covered():
     assert len({hint for _, hint in earlier}) == len(earlier) and "tip" in earlier[0][1]
 
 
+def test_whoever_comes_after_three_touches_cannot_take_over_the_enrolment():
+    impressions = LiveImpressions(guided=True)
+    own = [small_touch("W1", number) for number in range(3)]
+    for touch in own:
+        impressions.add(touch)
+    assert "Or wait" in impressions.hint
+    assert {impressions.add(small_touch("L2", number % 3)) for number in range(6)} == {"different_fingers"}
+    assert impressions.agreeing == own
+
+
 def test_touching_the_same_spot_ends_after_the_most_touches():
     impressions = LiveImpressions(guided=True)
     for _ in range(MOST_TOUCHES - 1):
