@@ -3,6 +3,7 @@
 A threshold that is marked empirical has no derivation: it is a value that works on the training prints.
 """
 
+import cv2
 import numpy as np
 from numpy.typing import NDArray
 
@@ -16,10 +17,11 @@ from fpd.quality.resolution import (
 )
 from fpd.quality.scrambling import is_scrambled
 from fpd.quality.several_fingers import FINGER_CELLS, several_fingers
-from fpd.quality.skin import PLAINLY_RIDGED, Skin, straightness
+from fpd.quality.skin import MAX_RESTORED_CELLS, PLAINLY_RIDGED, STREAKED, Skin, straightness
+from fpd.ridges.orientation_field import CELL_PX
 from fpd.ridges.planes import median, percentile
 from fpd.ridges.ridge_map import RidgeMap
-from fpd.ridges.spectrum import measure_spectrum
+from fpd.ridges.spectrum import WINDOW_PX, Spectrum, measure_spectrum
 from fpd.verdict import Reason
 
 BLANK_CONTRAST = 1.5  # grey levels; a little above a clean platen's noise
@@ -37,6 +39,8 @@ MAX_STRAIGHTNESS = 0.96  # straighter ridges are the tip or the side of a finger
 OFF_CENTRE = 0.25  # of the frame's side, from its middle: the patch's centre lies in an outer quarter
 BLOT_PERCENTILE = 70  # so much of the frame's middle must be dark for a wet finger; empirical
 BLOT_SHADE = 0.45  # dark, as a share of the platen's grey level; empirical
+SPECK_PERCENTILES = 2, 50, 90  # of the grey levels: specks, the usual pixel, and the platen
+BARE_SHADE = 0.1  # a pixel that is darker than the platen by less than this share of a speck is bare
 BUSY_PERCENTILE = 90  # a frame is empty unless a tenth of it has contrast; empirical
 
 
@@ -98,6 +102,17 @@ def _has_a_dark_blot(image: NDArray[np.uint8]) -> bool:
     return bool(percentile(middle, BLOT_PERCENTILE) < BLOT_SHADE * platen_shade)
 
 
+def _is_dry_skin(skin: Skin) -> bool:
+    """Look for dark specks that follow a finger's flow, on what is mostly bare platen."""
+    if skin.cells > MAX_RESTORED_CELLS or skin.sure_cells < MIN_CELLS:
+        return False
+    if straightness(skin.restored.vectors) > STREAKED:
+        return False
+    middles = skin.ridge_map.image[CELL_PX // 2 :: CELL_PX, CELL_PX // 2 :: CELL_PX][skin.restored.mask]
+    darkest, usual, platen = np.percentile(middles, SPECK_PERCENTILES)
+    return bool(platen - usual < BARE_SHADE * (platen - darkest))
+
+
 def _is_a_finger(ridge_map: RidgeMap, patch: NDArray[np.bool_]) -> bool:
     is_curved = straightness(ridge_map.response.vectors[patch]) < MAX_STRAIGHTNESS
     return is_curved and measure_spectrum(ridge_map.image, patch).ridged >= PLAINLY_RIDGED
@@ -109,10 +124,22 @@ def _is_a_scrap(ridge_map: RidgeMap) -> bool:
     firm = _firmest(contrast)
     if contrast.max() < 2 * MIN_CONTRAST or np.count_nonzero(firm) > MAX_SCRAP_CELLS:
         return False
-    spectrum = measure_spectrum(ridge_map.image, firm)
-    return (
-        spectrum.ridged >= SCRAP_RIDGED and DOUBTFUL_PERIOD_PX < spectrum.period_px < LIKELY_COARSE_PERIOD_PX
+    spectra = measure_spectrum(ridge_map.image, firm), _spectrum_inside(ridge_map.image, firm)
+    return any(
+        one.ridged >= SCRAP_RIDGED and DOUBTFUL_PERIOD_PX < one.period_px < LIKELY_COARSE_PERIOD_PX
+        for one in spectra
     )
+
+
+def _spectrum_inside(image: NDArray[np.uint8], cells: NDArray[np.bool_]) -> Spectrum:
+    """Measure a band through the middle, since a thin strip's own edges outweigh its ridges."""
+    left, top, width, height = cv2.boundingRect(cells.view(np.uint8))
+    box = image[CELL_PX * top : CELL_PX * (top + height), CELL_PX * left : CELL_PX * (left + width)]
+    lengthwise = box if width > height else box.T
+    middle = len(lengthwise) // 2
+    band = lengthwise[middle - CELL_PX // 2 : middle + CELL_PX // 2]
+    widened = np.pad(band, (WINDOW_PX - CELL_PX) // 2, mode="edge")
+    return measure_spectrum(widened, np.ones(np.array(widened.shape) // CELL_PX, bool))
 
 
 def _firmest(contrast: NDArray[np.float32]) -> NDArray[np.bool_]:
@@ -134,5 +161,7 @@ def _why_no_ridges(skin: Skin) -> Reason:
         return Reason.SEVERAL_FINGERS  # the largest patch is a smudged one, or a card's writing
     if _has_a_dark_blot(ridge_map.image):
         return Reason.TOO_WET
+    if _is_dry_skin(skin):
+        return Reason.TOO_FAINT
     is_empty = percentile(contrast, BUSY_PERCENTILE) < MIN_CONTRAST
     return Reason.NO_FINGER if is_empty else Reason.NOT_A_FINGERPRINT

@@ -189,3 +189,12 @@ def test_a_sliver_of_the_next_finger_is_passed_over_but_four_fingers_are_not(see
 def test_what_is_no_print_is_rejected(draw):
     rng = np.random.default_rng(0)
     assert all(fault(draw(rng)) for _ in range(8))
+
+
+def test_skin_so_dry_that_only_specks_show_is_told_to_press_harder():
+    pixels = draw_print("W", 1).pixels
+    faults = set()
+    for seed in range(5):
+        touches = imitations.grain(pixels.shape, 2.5, np.random.default_rng(seed)) < -0.8
+        faults.add(fault(np.where(touches & (pixels < 128), pixels, 255)))
+    assert Reason.TOO_FAINT in faults <= {Reason.TOO_FAINT, None}
