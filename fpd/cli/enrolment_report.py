@@ -49,7 +49,8 @@ class BatchSummary:
         elif enrolment.reason == Refusal.ALREADY_ENROLLED:
             self.present += 1
         else:
-            self.refused.append(_refusal(enrolment))
+            # A print's own fault has advice for someone at a scanner, and these are files.
+            self.refused.append(_refusal(enrolment, advises=not enrolment.skipped))
 
     def fail(self, person: str, finger: Finger | None, reason: str) -> None:
         if self.as_json:
@@ -75,11 +76,15 @@ class BatchSummary:
         finish(self.failed, refused=bool(self.refused))
 
 
-def _refusal(enrolment: Enrolment) -> str:
+def _refusal(enrolment: Enrolment, advises: bool = True) -> str:
     assert enrolment.reason is not None
+    said = f"{enrolment.person}, {enrolment.finger}: {enrolment.reason.replace('_', ' ')}."
     others = "; ".join(f"{one.person}, {one.finger} (score {one.score:.0f})" for one in enrolment.duplicates)
-    why = f"This print is enrolled as {others}." if others else advice_for(enrolment.reason)
-    return f"{enrolment.person}, {enrolment.finger}: {enrolment.reason.replace('_', ' ')}. {why}"
+    if any(one.person != enrolment.person for one in enrolment.duplicates):
+        return f"{said} This print is enrolled as {others}."
+    if others:  # which may be in the same request, and so not enrolled
+        return f"{said} This is the same finger as {others}."
+    return f"{said} {advice_for(enrolment.reason)}" if advises else said
 
 
 def _skipped(enrolment: Enrolment, files: Sequence[Path]) -> list[str]:

@@ -15,7 +15,7 @@ from fpd.results import Finger, FpdError
 from sensor.image_records.splitting import START_BYTES, is_image_record
 
 _FINGER = re.compile(r"(left|right)[-_ ]?(thumb|index|middle|ring|little)", re.IGNORECASE)
-IMAGE_RECORD_SUFFIXES = (".fir", ".an2", ".eft", ".nist", ".nst")
+IMAGE_RECORD_SUFFIXES = (".fir", ".an2", ".an", ".eft", ".ebts", ".nist", ".nst")
 SHARED_SUFFIX = ".iso"  # of both image records and minutiae records
 IMAGE_SUFFIXES = (
     ".png",
@@ -28,6 +28,8 @@ IMAGE_SUFFIXES = (
     ".wsq",
     ".jp2",
     ".j2k",
+    ".jpf",
+    ".jpx",
     *IMAGE_RECORD_SUFFIXES,
 )
 NO_IMAGES = f"holds no images; their names must end in {' '.join(IMAGE_SUFFIXES)}"

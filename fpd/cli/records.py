@@ -20,7 +20,7 @@ from fpd.cli.options import (
     RuntimeDir,
 )
 from fpd.cli.output import complain, counted, emit, file_error, progress, say, warn
-from fpd.errors import Cancelled
+from fpd.errors import Cancelled, TooLarge
 from fpd.files import write_small_file
 from fpd.images import read_file
 from fpd.results import (
@@ -37,6 +37,11 @@ from fpd.results import (
 from sensor.image_records.splitting import is_image_record
 
 RECORD_SUFFIXES = (".iso", ".ist", ".ansi", ".fmr", ".dat", ".bin", *IMAGE_RECORD_SUFFIXES)
+
+TOO_LARGE = (
+    "the service takes about 8 MiB for a person. "
+    "Have the images compressed, or stop the service and import with --gallery."
+)
 
 RecordFiles = list[tuple[Path, Finger | None]]  # each with the finger that its name or the user gives
 
@@ -119,6 +124,8 @@ def import_records(
                 is_several = len(records) > 1 or is_image_record(records[0].data)
                 if is_refused and is_several:
                     summary.left_out.append(f"all records of {name}, who is imported whole or not at all")
+            except TooLarge:
+                summary.fail(name, None, f"{', '.join(str(file) for file, _ in files)}: {TOO_LARGE}")
             except (BadImage, BadRecord, BadRequest, Cancelled) as error:
                 summary.fail(name, None, str(error))
     summary.finish()

@@ -71,8 +71,8 @@ def _groups_in(record: Record | ExaminedRecord) -> Iterator[tuple[Finger, list[I
         stated_finger = next((finger for finger in Finger if finger.position == position), None)
         finger = record.finger or stated_finger or DEFAULT_FINGER
         impressions = [impression for at, impression in views if at == position]
-        if stated_finger:
+        if stated_finger and isinstance(record, Record):
             yield finger, impressions
-        else:  # views of an unknown finger may be of several, so each must prove that it belongs
+        else:  # each must prove that it belongs: the finger is unknown, or a card's thumbs may be swapped
             for impression in impressions:
                 yield finger, [impression]

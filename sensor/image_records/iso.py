@@ -3,7 +3,7 @@
 import struct
 from collections.abc import Iterator
 
-from sensor.image_records.stored_image import Caption, RawLayout, StoredImage, as_dpi
+from sensor.image_records.stored_image import PADDING, Caption, RawLayout, StoredImage, as_dpi
 
 MAGIC = b"FIR\0"
 
@@ -40,10 +40,10 @@ def split(data: bytes) -> Iterator[StoredImage]:
 
 
 def _whole(data: bytes, length: int) -> bytes:
-    """Cut off the zeros that may follow, as scanners' libraries save whole buffers."""
+    """Cut off the padding that may follow."""
     if len(data) < max(length, _HEADER_2011_BYTES):
         raise ValueError(f"the record is cut short or its length is wrong: it ends after {len(data):,} bytes")
-    if data[length:].strip(b"\0"):
+    if data[length:].strip(PADDING):
         raise ValueError(f"other data follows the record's {length:,} bytes; use one file for each")
     return data[:length]
 

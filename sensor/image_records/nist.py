@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from sensor.image_records.stored_image import PER_CM, Caption, RawLayout, StoredImage, as_dpi
+from sensor.image_records.stored_image import PADDING, PER_CM, Caption, RawLayout, StoredImage, as_dpi
 
 START = re.compile(rb"1\.0{0,8}1:\d{1,9}\x1d")  # the first field, which holds its record's length
 
@@ -17,11 +17,8 @@ _POSITIONS = range(256)  # as in the binary records
 
 def split(data: bytes) -> Iterator[StoredImage]:
     """Raises ValueError, with what is wrong. A damaged file can take long, so call it only in the decoder."""
-    import nistitl
-
-    message = nistitl.Message()
     try:
-        message.parse(data)
+        message = _parse(data)
         for record in message:
             if record.type == 4:
                 yield _type_4(record, message[0])
@@ -29,6 +26,22 @@ def split(data: bytes) -> Iterator[StoredImage]:
                 yield _type_14(record)
     except Exception as error:  # nistitl has its own errors for some faults, and Python's for the rest
         raise ValueError(f"the ANSI/NIST-ITL file is damaged or cut short ({error!s:.200})") from error
+
+
+def _parse(data: bytes) -> Any:
+    """Padding may follow the last record that the header lists."""
+    import nistitl
+
+    message = nistitl.Message()
+    try:
+        message.parse(data)
+    except nistitl.NistException:
+        if not len(message) or len(message) != len(message[0]["CNT"]):
+            raise
+        end = sum(getattr(record, "LEN", None) or len(record.NIST) for record in message)
+        if end >= len(data) or data[end:].strip(PADDING):
+            raise
+    return message
 
 
 def _first(record: Any, name: str) -> str:

@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+PADDING = b"\0\r\n\x1a"  # after a record: the rest of a scanner's buffer, or what a transfer has added
 CM_PER_INCH = 2.54
 PER_INCH = 1  # both standards' codes for the unit of a resolution
 PER_CM = 2

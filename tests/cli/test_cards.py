@@ -61,6 +61,17 @@ def test_a_smudged_finger_is_refused_alone_but_a_duplicate_refuses_the_card(run,
 
 
 @pytest.mark.parametrize(
+    ("flat_right", "cause"), [("L1", "different fingers"), ("W1", "the same finger as ann, right-thumb")]
+)
+def test_a_card_whose_thumbs_are_mixed_up_is_refused(run, tmp_path, flat_right, cause):
+    card = type_4(view("W1", 1), view(flat_right, 11, 1), view("W1", 12, 2))
+    (tmp_path / "card.an2").write_bytes(card)
+    result = run("import --person ann card.an2")
+    assert result.exit_code == 3 and cause in " ".join(result.stdout.split())
+    assert not run("list --json").stdout
+
+
+@pytest.mark.parametrize(
     ("content", "options", "cause"),
     [
         (type_4(*SLAPS), "", "no image of a single finger"),

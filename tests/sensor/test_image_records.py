@@ -225,3 +225,14 @@ def test_other_programs_records_get_their_class(data):
     classes = {"image-record.iso": "L", "print.jp2": "L", "one-thumb.an2": "W"}
     assert {name: engine.classify(data / "reports" / name).candidates[0] for name in classes} == classes
     assert captions((data / "reports" / "one-thumb.an2").read_bytes(), "thumb") == [(1, 500, 500)]
+
+
+@every_writer
+@pytest.mark.parametrize("padding", [b"\r\n", bytes(100), b"\x1a" * 100], ids=len)
+def test_padding_after_the_last_image_is_ignored_but_another_file_is_not(write, padding):
+    data = write(View(PIXELS))
+    assert np.array_equal(decoded(data + padding).pixels, PIXELS)
+    with pytest.raises(ImageError):
+        decoded(data + padding + data)
+    with pytest.raises(ImageError):
+        decoded(data + data)
