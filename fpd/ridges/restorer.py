@@ -47,6 +47,13 @@ def _with_margin(start: int, length: int, limit: int) -> slice:
     return slice(max(start - MARGIN_CELLS, 0), min(start + length + MARGIN_CELLS, limit))
 
 
+def _extended(planes: Floats, rows: int, columns: int) -> Floats:
+    """Add zeros below and to the right, in a fifth of the time of `np.pad`."""
+    extended = np.zeros((len(planes), rows, columns), np.float32)
+    extended[:, : planes.shape[1], : planes.shape[2]] = planes
+    return extended
+
+
 class Restorer:
     """Corrects the filter bank's orientation field with a network.
 
@@ -77,8 +84,8 @@ class Restorer:
 
     def _run(self, response: Response) -> Floats:
         rows, columns = response.clarity.shape
-        padding = np.array([(0, 0), (0, -rows % COARSEST_CELLS), (0, -columns % COARSEST_CELLS)])
+        whole = [side + -side % COARSEST_CELLS for side in (rows, columns)]
         inputs = network_inputs(response)
-        waves = np.pad(inputs["waves"], STRIDE * padding)
-        cells = np.pad(inputs["cells"], padding)
+        waves = _extended(inputs["waves"], *(STRIDE * side for side in whole))
+        cells = _extended(inputs["cells"], *whole)
         return self._network(waves=waves[None], cells=cells[None])[0, :, :rows, :columns]

@@ -98,11 +98,12 @@ def search(folder, *images):
         with running("classifier"):
             while not any(reader.state != "offline" for reader in client.status().readers):
                 time.sleep(0.1)
-            for image in images:
+            for image in images * 2:  # the second time, what a search reads is in the page cache
                 before = daemon_cpu_s(daemon)
                 total = client.identify(Path(image).read_bytes()).total
-                spent.append(daemon_cpu_s(daemon) - before)
-        figures["identify, the matcher's median CPU ms"] = 1000 * statistics.median(spent)
+                spent.append(1000 * (daemon_cpu_s(daemon) - before))
+        figures["identify from the disk, the matcher's CPU ms"] = statistics.median(spent[: len(images)])
+        figures["identify, the matcher's CPU ms"] = statistics.median(spent[len(images) :])
         figures["resident bytes a template"] = (resident_bytes(daemon) - empty_bytes) / total
     return figures
 
