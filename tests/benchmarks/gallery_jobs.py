@@ -119,6 +119,9 @@ def export(folder):
 def backup(folder):
     figures = {}
     with serving(folder / "gallery.db") as daemon:
+        # A virtual machine pays for memory at its first use, which would count against the first release.
+        command("backup", folder / "backup.db")
+        (folder / "backup.db").unlink()
         with timing(figures, "backup", daemon):
             command("backup", folder / "backup.db")
         with timing(figures, "restore", daemon):
