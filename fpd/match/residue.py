@@ -23,6 +23,9 @@ Floats = NDArray[np.float64]
 MIN_PAIRS = 4  # fewer can coincide exactly by chance, and are too few to match
 MIN_EVIDENCE = 14.0  # odds of a million to one, since each touch meets over a hundred prints
 MIN_LEAD = 1.0  # over the evidence that the skin has moved
+# Dirt on the platen puts the same poor minutiae in everyone's touch, so some of the evidence must be better.
+CLEAR_QUALITY = 0.6
+MIN_CLEAR_EVIDENCE = 3.0
 
 # A template's coordinates are too short for a large frame, so they count from the last multiple of this
 # before the print's window. The same place on the platen then has the same remainder, in any window.
@@ -58,7 +61,7 @@ _PEAK_DENSITY = math.gamma((TAILS + 3) / 2) / math.gamma(TAILS / 2) / (TAILS * m
 class Pairs:
     """The new print's minutiae, each with its nearest partner in an earlier print. All are (n,).
 
-    Places, gaps and unit directions are x + iy. `looseness` multiplies the scatters.
+    Places, gaps and unit directions are x + iy.
     """
 
     prints: NDArray[np.intp]  # which earlier print
@@ -66,10 +69,14 @@ class Pairs:
     directions: NDArray[np.complex128]
     gaps: NDArray[np.complex128]
     turns: NDArray[np.int8]
-    looseness: Floats
+    qualities: Floats  # the lower of the two
 
-    def of_print(self, number: int) -> "Pairs":
-        chosen = self.prints == number
+    @property
+    def looseness(self) -> Floats:
+        """This multiplies the scatters."""
+        return SCATTER_GROWTH ** (TYPICAL_QUALITY - self.qualities)
+
+    def where(self, chosen: NDArray[np.bool_]) -> "Pairs":
         return Pairs(**{name: values[chosen] for name, values in vars(self).items()})
 
     def offsets(self, jolt: complex | NDArray[np.complex128] = 0) -> Floats:
@@ -86,10 +93,23 @@ def is_residue(minutiae: NDArray[np.void], earlier: Sequence[NDArray[np.void]]) 
     stillness = _evidence_of_stillness(pairs)
     counts = np.bincount(pairs.prints)
     coinciding = (counts >= MIN_PAIRS) & (stillness + PARTNER_EVIDENCE * counts >= MIN_EVIDENCE)
-    return any(
-        stillness[number] >= _evidence_of_movement(pairs.of_print(number)) + MIN_LEAD
-        for number in np.flatnonzero(coinciding).tolist()
-    )
+    for number in np.flatnonzero(coinciding).tolist():
+        of_print = pairs.where(pairs.prints == number)
+        is_still = stillness[number] >= _evidence_of_movement(of_print) + MIN_LEAD
+        if is_still and not _is_dirt(of_print, len(minutiae)):
+            return True
+    return False
+
+
+def _is_dirt(of_print: Pairs, minutiae: int) -> bool:
+    """Tell whether only a poor, lesser part of a print with so many minutiae coincides."""
+    if 2 * len(of_print.prints) >= minutiae:
+        return False
+    clear = of_print.where(of_print.qualities >= CLEAR_QUALITY)
+    if not len(clear.prints):
+        return True
+    evidence = _evidence_of_stillness(clear)[-1] + PARTNER_EVIDENCE * len(clear.prints)
+    return bool(evidence < MIN_CLEAR_EVIDENCE)
 
 
 def _wrapped(difference: NDArray[np.int16], period: int) -> NDArray[np.int16]:
@@ -129,14 +149,13 @@ def _pair(minutiae: NDArray[np.void], earlier: Sequence[NDArray[np.void]]) -> Pa
     nearest = by_distance[first_of_each_seeker]
     own = minutiae.take(ours[nearest])
     other = others.take(theirs[nearest])
-    quality = np.minimum(own["quality"], other["quality"]) / FULL_QUALITY
     return Pairs(
         prints=prints[theirs[nearest]],
         places=own["x"] + 1j * own["y"].astype(float),
         directions=np.exp(2j * np.pi / TURN_STEPS * own["angle"]),
         gaps=gaps[nearest].astype(np.complex128),
         turns=(own["angle"] - other["angle"]).view(np.int8),
-        looseness=SCATTER_GROWTH ** (TYPICAL_QUALITY - quality),
+        qualities=np.minimum(own["quality"], other["quality"]) / FULL_QUALITY,
     )
 
 

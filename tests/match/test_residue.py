@@ -61,6 +61,22 @@ def test_a_scrap_of_residue_is_not_hidden_by_a_whole_stranger():
     assert is_residue(np.concatenate([STRANGERS[0], TOUCH[:6]]), [TOUCH])
 
 
+def poor(minutiae):
+    changed = minutiae.copy()
+    changed["quality"] = 110
+    return changed
+
+
+def test_dirt_that_two_strangers_show_is_not_residue():
+    dirt = poor(TOUCH[:12])
+    first, second = (np.concatenate([one, dirt]) for one in STRANGERS[:2])
+    assert not is_residue(first, [second])
+
+
+def test_a_poor_print_again_is_residue():
+    assert is_residue(poor(TOUCH), [poor(TOUCH)])
+
+
 def test_coincidences_with_different_prints_do_not_add_up():
     assert not is_residue(TOUCH, np.array_split(TOUCH, 14))
 
