@@ -28,10 +28,10 @@ def _filled(outline: cv2.typing.MatLike, shape: tuple[int, ...]) -> NDArray[np.b
     return cv2.drawContours(np.zeros(shape, np.uint8), [outline], 0, (1,), cv2.FILLED).astype(bool)
 
 
-def largest_patch(cells: NDArray[np.bool_]) -> NDArray[np.bool_]:
-    """Keep only the largest connected area, and fill its holes."""
-    outlines = _outlines(cells)
-    return _filled(outlines[0], cells.shape) if outlines else cells
+def weightiest_patch(cells: NDArray[np.bool_], weights: NDArray[np.float32]) -> NDArray[np.bool_]:
+    """Keep only the connected area with the most weight, and fill its holes."""
+    patches = [_filled(outline, cells.shape) for outline in _outlines(cells)[:MAX_PATCHES]]
+    return max(patches, key=lambda patch: weights[patch].sum(), default=cells)
 
 
 def depth_within(mask: NDArray[np.bool_]) -> NDArray[np.float32]:

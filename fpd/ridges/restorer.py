@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from fpd.inference import Network
 from fpd.ridges.filter_bank import CONTRAST_FLOOR, STRIDE, Response
-from fpd.ridges.mask import largest_patch
+from fpd.ridges.mask import weightiest_patch
 from fpd.ridges.orientation_field import OrientationField
 from fpd.ridges.planes import Floats, gaussian, percentile
 from fpd.ridges.ridge_map import RidgeMap
@@ -76,7 +76,7 @@ class Restorer:
         length = np.sqrt(real * real + imaginary * imaginary)
         doubt = np.exp(-DOUBT * expected_error)
         to_at_most_unit = doubt / np.maximum(doubt * length, 1)
-        scale = to_at_most_unit * largest_patch(skin_logit > 0)
+        scale = to_at_most_unit * weightiest_patch(skin_logit > 0, to_at_most_unit * length)
         vectors = np.zeros(mask.shape, np.complex64)
         vectors.real[rows, columns] = real * scale
         vectors.imag[rows, columns] = imaginary * scale
