@@ -61,7 +61,7 @@ _PEAK_DENSITY = math.gamma((TAILS + 3) / 2) / math.gamma(TAILS / 2) / (TAILS * m
 class Pairs:
     """The new print's minutiae, each with its nearest partner in an earlier print. All are (n,).
 
-    Places, gaps and unit directions are x + iy.
+    Places, gaps and unit directions are x + iy. `looseness` multiplies the scatters.
     """
 
     prints: NDArray[np.intp]  # which earlier print
@@ -69,12 +69,8 @@ class Pairs:
     directions: NDArray[np.complex128]
     gaps: NDArray[np.complex128]
     turns: NDArray[np.int8]
-    qualities: Floats  # the lower of the two
-
-    @property
-    def looseness(self) -> Floats:
-        """This multiplies the scatters."""
-        return SCATTER_GROWTH ** (TYPICAL_QUALITY - self.qualities)
+    looseness: Floats
+    is_clear: NDArray[np.bool_]  # both minutiae have CLEAR_QUALITY
 
     def where(self, chosen: NDArray[np.bool_]) -> "Pairs":
         return Pairs(**{name: values[chosen] for name, values in vars(self).items()})
@@ -105,7 +101,7 @@ def _is_dirt(of_print: Pairs, minutiae: int) -> bool:
     """Tell whether only a poor, lesser part of a print with so many minutiae coincides."""
     if 2 * len(of_print.prints) >= minutiae:
         return False
-    clear = of_print.where(of_print.qualities >= CLEAR_QUALITY)
+    clear = of_print.where(of_print.is_clear)
     if not len(clear.prints):
         return True
     evidence = _evidence_of_stillness(clear)[-1] + PARTNER_EVIDENCE * len(clear.prints)
@@ -149,13 +145,15 @@ def _pair(minutiae: NDArray[np.void], earlier: Sequence[NDArray[np.void]]) -> Pa
     nearest = by_distance[first_of_each_seeker]
     own = minutiae.take(ours[nearest])
     other = others.take(theirs[nearest])
+    quality = np.minimum(own["quality"], other["quality"]) / FULL_QUALITY
     return Pairs(
         prints=prints[theirs[nearest]],
         places=own["x"] + 1j * own["y"].astype(float),
         directions=np.exp(2j * np.pi / TURN_STEPS * own["angle"]),
         gaps=gaps[nearest].astype(np.complex128),
         turns=(own["angle"] - other["angle"]).view(np.int8),
-        qualities=np.minimum(own["quality"], other["quality"]) / FULL_QUALITY,
+        looseness=SCATTER_GROWTH ** (TYPICAL_QUALITY - quality),
+        is_clear=quality >= CLEAR_QUALITY,
     )
 
 

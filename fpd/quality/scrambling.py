@@ -116,12 +116,13 @@ def _wraps_round(lines: Pixels) -> bool:
     for end, start in (last[:-1], first[1:]), (last[1:], first[:-1]):  # the frame may be mirrored
         if correlate(end, start) < SMOOTH or not _crosses_ridges(end):
             continue
-        if _step(end, start) > SEAMLESS * _step(last, first):  # as with banding, which is level at both ends
+        seam = _step(end, start)
+        if seam > SEAMLESS * _step(last, first):  # as with banding, which is level at both ends
             continue
         reach = int(HARMLESS_OFFSET * len(lines))
         rims = *pairwise(lines[:reach].copy()), *pairwise(lines[-reach:].copy())
         usual_step = (_step(*rims[0]) + _step(*rims[-1])) / 2
-        if _step(end, start) < SEAMLESS * usual_step and all(correlate(*pair) > UNBROKEN for pair in rims):
+        if seam < SEAMLESS * usual_step and all(correlate(*pair) > UNBROKEN for pair in rims):
             return True
     return False
 

@@ -18,7 +18,7 @@ from tests.benchmarks.live_prints import LivePrint, by_scanner
 
 MOST_ENROLLED = 3  # impressions of a finger, as `fpd enroll` asks for
 SMALL_GALLERY, LARGE_GALLERY = 1_000, 100_000  # templates; they only set the threshold
-MODULE_SIZES_PX = ((256, 288),)  # hard_touches.py measures the smaller modules
+MODULE_SIZE_PX = 256, 288  # hard_touches.py measures the smaller modules
 SCORE_LEVELS = (20, 30, 40, 50)
 
 
@@ -216,11 +216,11 @@ def missed_touches(sets):
 def small_windows(prints):
     """Imitates a UART module, both to enrol and to search."""
     rows = [["Set", "Window", "Refused at enrolment", "Not identified at 1,000"]]
+    width, height = MODULE_SIZE_PX
     for name, group in by_scanner(prints).items():
-        for width, height in MODULE_SIZES_PX:
-            cut = [one.as_from_a_module(width, height) for one in group]
-            refused = share([(one.finger, not one.enrollable) for one in cut])
-            rows.append([name, f"{width}×{height}", refused, not_identified(attempts(cut), SMALL_GALLERY)])
+        cut = [one.as_from_a_module(width, height) for one in group]
+        refused = share([(one.finger, not one.enrollable) for one in cut])
+        rows.append([name, f"{width}×{height}", refused, not_identified(attempts(cut), SMALL_GALLERY)])
     return rows
 
 
